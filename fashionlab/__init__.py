@@ -1,0 +1,1 @@
+"""What would distract from the lesson in data_prep.py and train_multiclass.py."""
