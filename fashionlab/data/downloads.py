@@ -1,0 +1,85 @@
+"""Fetch the files from Kaggle or Zalando into a scratch folder. `sources` checks and keeps them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import requests
+from tqdm import tqdm
+
+from fashionlab.console import UserError, explain
+from fashionlab.data.folder import IDX_NAMES
+
+# With its version named, kagglehub does not first ask the server for the latest one.
+KAGGLE_HANDLE = "zalando-research/fashionmnist/versions/4"
+ZALANDO_URL = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com"
+LARGEST_FILE = 60_000_000  # bytes; Zalando's largest has 47 million when unpacked
+
+# Seconds to connect, and seconds of silence. A slow download is never silent, so it goes on.
+TIMEOUT = (5, 15)
+
+
+def kaggle(scratch: Path) -> Path:
+    import kagglehub  # takes most of a second
+
+    send = requests.Session.send
+
+    def send_with_timeout(session: requests.Session, request: Any, **options: Any) -> Any:
+        return send(session, request, **{**options, "timeout": TIMEOUT})
+
+    logging.getLogger("kagglehub").setLevel(logging.ERROR)
+    # kagglehub sets no time-out and takes none, so a stalled server would hang it for ever.
+    with _plain_errors(), patch.object(requests.Session, "send", send_with_timeout):
+        return Path(kagglehub.dataset_download(KAGGLE_HANDLE, output_dir=str(scratch)))
+
+
+def zalando(scratch: Path) -> Path:
+    for name in (f"{name}.gz" for name in IDX_NAMES):
+        url = f"{ZALANDO_URL}/{name}"
+        with _plain_errors(), requests.get(url, stream=True, timeout=TIMEOUT) as reply:
+            reply.raise_for_status()
+            size = int(reply.headers.get("Content-Length", 0))
+            bar = tqdm(desc=name, total=size, unit="B", unit_scale=True, leave=False)
+            with bar, (scratch / name).open("wb") as file:
+                for block in reply.iter_content(16_384):
+                    bar.update(file.write(block))
+                    if file.tell() > LARGEST_FILE:
+                        raise UserError("the server sent far more than the dataset holds.")
+    return scratch
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # kagglehub's errors have no common base
+        raise UserError(_cause(error)) from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        advice = {
+            401: ": it wants a valid login",
+            403: ": it refuses access",
+            404: ": the data is not there",
+            429: ": too many requests, try later",
+        }
+        return f"the server answered HTTP {status}{advice.get(status, '')}."
+    # During the body, requests reports a time-out as a ConnectionError.
+    if isinstance(error, requests.Timeout) or "timed out" in str(error):
+        return "the server stopped answering."
+    if isinstance(error, requests.exceptions.SSLError):
+        return "the secure connection failed. Is a proxy in the way?"
+    if isinstance(error, requests.exceptions.ChunkedEncodingError):
+        return "the connection was cut before the end."
+    if isinstance(error, requests.ConnectionError):
+        return "could not connect to the server."
+    if type(error).__name__ == "DataCorruptionError":
+        return "the download has the wrong checksum."
+    if isinstance(error, OSError | UserError):
+        return explain(error)
+    return "the server sent something that is not the data, such as an HTML page."

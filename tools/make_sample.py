@@ -1,0 +1,25 @@
+"""Write the bundled sample from Zalando's current release."""
+
+import gzip
+
+import numpy as np
+
+from fashionlab.classes import CLASSES, SIDE
+from fashionlab.data import folder, idx, sources
+
+
+def main() -> None:
+    full = sources.load("zalando")
+    arrays = []
+    for split, per_class in ((full.train, 600), (full.test, 100)):
+        firsts = [np.flatnonzero(split.labels == label)[:per_class] for label in range(CLASSES)]
+        rows = np.sort(np.concatenate(firsts))
+        arrays += [split.images[rows].reshape(-1, SIDE, SIDE), split.labels[rows].astype(np.uint8)]
+    for name, array in zip(folder.IDX_NAMES, arrays, strict=True):
+        header = np.array([idx.UNSIGNED_BYTES + array.ndim, *array.shape], ">u4")
+        packed = gzip.compress(header.tobytes() + array.tobytes(), mtime=0)
+        (sources.SAMPLE_DIR / f"{name}.gz").write_bytes(packed)
+
+
+if __name__ == "__main__":
+    main()
