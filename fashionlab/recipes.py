@@ -1,0 +1,117 @@
+"""A recipe is all that differs between one training run and another. The loop is the same."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn, optim
+from torch.nn import functional
+
+from fashionlab.classes import CLASSES
+from fashionlab.models import MODELS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    name: str
+    model: str  # a key of MODELS
+    epochs: int
+    batch_size: int
+    lr: float
+    weight_decay: float = 0.0
+    optimizer: Callable[..., optim.Optimizer]
+    loss: Callable[[Tensor, Tensor], Tensor] = functional.cross_entropy
+    schedule: Callable[[float], float] | None = None  # share of steps done -> share of lr
+    augment: Callable[[Tensor], Tensor] | None = None
+    seed: int = 42
+    validation: float = 0.0
+    patience: int | None = None
+    threads: int | None = None  # None: all cores
+
+    def network(self) -> nn.Module:
+        return MODELS[self.model].build()
+
+    def scheduler(
+        self, optimizer: optim.Optimizer, rows: int
+    ) -> optim.lr_scheduler.LRScheduler | None:
+        if (schedule := self.schedule) is None:
+            return None
+        steps = self.steps(rows)
+        return optim.lr_scheduler.LambdaLR(optimizer, lambda step: schedule(step / steps))
+
+    def steps(self, rows: int) -> int:
+        return self.epochs * math.ceil(rows / self.batch_size)
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting as a number or as text, for the record."""
+        return {field.name: _describe(getattr(self, field.name)) for field in fields(self)[2:]}
+
+
+def _describe(setting: Any) -> Any:
+    if isinstance(setting, partial):
+        keywords = ", ".join(f"{name}={value}" for name, value in setting.keywords.items())
+        return f"{setting.func.__name__}({keywords})"
+    return getattr(setting, "__name__", str(setting)) if callable(setting) else setting
+
+
+def linear_decay(done: float) -> float:
+    """Long steps to get near the minimum, then ever shorter ones to settle into it."""
+    return 1 - done
+
+
+def one_vs_rest_loss(scores: Tensor, labels: Tensor) -> Tensor:
+    """Ten yes-or-no losses, added. Each reaches only its own class's weights."""
+    is_class = functional.one_hot(labels, CLASSES).to(scores.dtype)
+    return functional.binary_cross_entropy_with_logits(scores, is_class) * CLASSES
+
+
+ADAM = partial(optim.Adam, fused=True)
+NESTEROV = partial(optim.SGD, momentum=0.9, nesterov=True, fused=True)
+
+# The default recipe, `tutorial`, stands in train_multiclass.py.
+RECIPES = [
+    Recipe(
+        name="fast",
+        model="softmax",
+        epochs=10,
+        batch_size=512,
+        lr=0.02,
+        weight_decay=1e-4,
+        optimizer=ADAM,
+        schedule=linear_decay,
+        threads=1,
+    ),
+    Recipe(
+        name="ovr",
+        model="ovr",
+        epochs=15,
+        batch_size=256,
+        lr=0.01,
+        weight_decay=1e-4,
+        optimizer=ADAM,
+        loss=one_vs_rest_loss,
+        schedule=linear_decay,
+        threads=1,
+    ),
+    Recipe(
+        name="mlp",
+        model="mlp",
+        epochs=20,
+        batch_size=256,
+        lr=0.1,
+        optimizer=NESTEROV,
+        schedule=linear_decay,
+        validation=0.1,
+    ),
+    Recipe(
+        name="tinyvgg",
+        model="tinyvgg",
+        epochs=2,
+        batch_size=32,
+        lr=0.02,
+        optimizer=NESTEROV,
+        schedule=linear_decay,
+    ),
+]
