@@ -94,7 +94,7 @@ def run(train: Train, recipes: list[Recipe], data: Data) -> Outcome:
     torch.optim.SGD([torch.zeros(1)])
 
     started = time.perf_counter()
-    with _threads(first.threads), _progress(sum(r.steps(len(data[1])) for r in recipes)):
+    with _threads(first.threads), _progress(recipes, len(data[1])):
         for trial in trials:
             if len(trials) > 1:
                 tqdm.write(f"\nlr {trial.recipe.lr:g}, weight decay {trial.recipe.weight_decay:g}")
@@ -142,16 +142,19 @@ def _threads(count: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def _progress(steps: int) -> Iterator[None]:
+def _progress(recipes: list[Recipe], rows: int) -> Iterator[None]:
     """Time remaining, on a terminal. It counts the optimizer's steps, so the loop need not."""
+    steps, maker = sum(recipe.steps(rows) for recipe in recipes), recipes[0].optimizer
+    kind: Any = getattr(maker, "func", maker)
     layout = "{percentage:3.0f}% |{bar:30}| {remaining} left"
     with tqdm(total=steps, bar_format=layout, leave=False, disable=None, smoothing=0.05) as bar:
         if bar.disable:
             yield
             return
 
-        def advance(*_: object) -> None:
-            bar.update()
+        def advance(optimizer: torch.optim.Optimizer, *_: object) -> None:
+            if isinstance(optimizer, kind):  # one optimizer may step another
+                bar.update()
 
         with register_optimizer_step_post_hook(advance):
             yield

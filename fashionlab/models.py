@@ -7,6 +7,7 @@ a new design gets a new key.
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +51,44 @@ def tinyvgg() -> nn.Module:
             *(nn.Conv2d(10, 10, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()),
         )
 
-    return _on_pictures(block(1), block(10), nn.Flatten(), nn.Linear(10 * 7 * 7, CLASSES))
+    network = _on_pictures(
+        Normalise(), block(1), block(10), nn.Flatten(), nn.Linear(10 * 7 * 7, CLASSES)
+    )
+    # PyTorch's first weights fade the signal at each ReLU. Kaiming's do not, and save an epoch.
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d) and layer.bias is not None:
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            nn.init.zeros_(layer.bias)
+    return network
+
+
+class BothWays(nn.Sequential):
+    """Once trained, averages its scores for each picture and for the picture's mirror image."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        scores: Tensor = super().forward(input)
+        return scores if self.training else (scores + super().forward(input.flip(3))) / 2
+
+
+def cnn(width: int) -> nn.Module:
+    def layer(inputs: int, outputs: int, pool: int = 0) -> nn.Module:
+        # Pooling first leaves batch norm and ReLU a quarter of the work.
+        pooling = [nn.MaxPool2d(pool, stride=2)] if pool else []
+        convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+        return nn.Sequential(convolution, *pooling, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+    return _on_pictures(
+        BothWays(
+            # Two layers at full size: the fine detail is what tells a shirt from a T-shirt.
+            layer(1, width),
+            layer(width, 2 * width, pool=2),  # to 14x14
+            layer(2 * width, 4 * width, pool=2),  # to 7x7
+            layer(4 * width, 6 * width),
+            layer(6 * width, 6 * width, pool=3),  # to 3x3
+            nn.Flatten(),
+            nn.Linear(6 * width * 3 * 3, CLASSES),
+        )
+    )
 
 
 def softmax(scores: Tensor) -> Tensor:
@@ -65,24 +103,50 @@ def softmax_of_sigmoids(scores: Tensor) -> Tensor:
 @dataclass(frozen=True)
 class Model:
     title: str
+    method: str
     build: Callable[[], nn.Module]
     weights_file: str
     probabilities: Callable[[Tensor], Tensor] = softmax
     caveat: str = ""  # shown with the probabilities; with one, the loss is not comparable either
 
 
+CNN_METHOD = (
+    "A convolutional network: five convolutions with batch norm, then a linear layer. "
+    "It averages its scores for each image and for the mirror image."
+)
 MODELS = {
-    "softmax": Model("Softmax regression", linear, "fashion_logistic_model.pth"),
+    "softmax": Model(
+        "Softmax regression",
+        "One linear layer scores the ten classes, and a softmax turns the scores into "
+        "probabilities. This is multiclass logistic regression.",
+        linear,
+        "fashion_logistic_model.pth",
+    ),
     "ovr": Model(
         "One-vs-rest logistic regression",
+        "Ten independent logistic regressions each learn one class, relabelled 1, against the "
+        "rest, relabelled 0. A softmax over their ten probabilities makes them sum to 1.",
         linear,
         "fashion_ovr_model.pth",
         softmax_of_sigmoids,
         "A softmax over ten probabilities cannot pass 0.232 and can tie, "
         "so the class comes from the scores.",
     ),
-    "mlp": Model("Multilayer perceptron (MLP)", mlp, "fashion_mlp_model.pth"),
-    "tinyvgg": Model("TinyVGG CNN", tinyvgg, "fashion_tinyvgg_model.pth"),
+    "mlp": Model(
+        "Multilayer perceptron (MLP)",
+        "A neural network with hidden layers of 256, 128 and 64 units, each with ReLU and dropout.",
+        mlp,
+        "fashion_mlp_model.pth",
+    ),
+    "tinyvgg": Model(
+        "TinyVGG CNN",
+        "A convolutional network: two blocks, each of two convolutions and a pooling, "
+        "then a linear layer.",
+        tinyvgg,
+        "fashion_tinyvgg_model.pth",
+    ),
+    "cnn": Model("CNN", CNN_METHOD, partial(cnn, 16), "fashion_cnn_model.pth"),
+    "wide-cnn": Model("Wide CNN", CNN_METHOD, partial(cnn, 24), "fashion_wide_cnn_model.pth"),
 }
 
 

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
 from torch import Tensor, nn, optim
 from torch.nn import functional
 
+from fashionlab.augment import vary
 from fashionlab.classes import CLASSES
 from fashionlab.models import MODELS
+from fashionlab.muon import Muon
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +63,11 @@ def linear_decay(done: float) -> float:
     return 1 - done
 
 
+def warm_up_then_decay(done: float) -> float:
+    """A deep network's first gradients are wild, so the steps grow for the first 5%."""
+    return min(done / 0.05, (1 - done) / 0.95)
+
+
 def one_vs_rest_loss(scores: Tensor, labels: Tensor) -> Tensor:
     """Ten yes-or-no losses, added. Each reaches only its own class's weights."""
     is_class = functional.one_hot(labels, CLASSES).to(scores.dtype)
@@ -69,6 +76,19 @@ def one_vs_rest_loss(scores: Tensor, labels: Tensor) -> Tensor:
 
 ADAM = partial(optim.Adam, fused=True)
 NESTEROV = partial(optim.SGD, momentum=0.9, nesterov=True, fused=True)
+
+CNN = Recipe(
+    name="cnn",
+    model="cnn",
+    epochs=5,
+    batch_size=256,
+    lr=0.03,
+    weight_decay=0.05,
+    optimizer=Muon,
+    loss=partial(functional.cross_entropy, label_smoothing=0.1),
+    schedule=warm_up_then_decay,
+    augment=partial(vary, shift=0, rough=0.1),
+)
 
 # The default recipe, `tutorial`, stands in train_multiclass.py.
 RECIPES = [
@@ -87,9 +107,9 @@ RECIPES = [
         name="ovr",
         model="ovr",
         epochs=15,
-        batch_size=256,
-        lr=0.01,
-        weight_decay=1e-4,
+        batch_size=512,
+        lr=0.03,
+        weight_decay=5e-5,
         optimizer=ADAM,
         loss=one_vs_rest_loss,
         schedule=linear_decay,
@@ -110,8 +130,16 @@ RECIPES = [
         model="tinyvgg",
         epochs=2,
         batch_size=32,
-        lr=0.02,
+        lr=0.03,
         optimizer=NESTEROV,
         schedule=linear_decay,
+    ),
+    CNN,
+    replace(
+        CNN,
+        name="cnn-long",
+        model="wide-cnn",
+        epochs=16,
+        augment=partial(vary, shift=1, rough=0.15),
     ),
 ]

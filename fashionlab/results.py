@@ -114,6 +114,7 @@ class Results:
                 "title": model.title,
                 "parameters": sum(weights.numel() for weights in network.parameters()),
                 "layers": str(network),
+                "method": model.method,
                 "caveat": model.caveat,
             },
             "settings": winner.recipe.settings(),

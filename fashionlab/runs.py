@@ -21,8 +21,16 @@ SAMPLE_NOTICE = "SAMPLE DATA: a tenth of Fashion-MNIST, not comparable with full
 Record = dict[str, Any]
 # What the commands rely on, as the type of each value. A record that lacks any of it is damaged.
 SHAPE: Record = {
+    "created": str,
     "recipe": str,
-    "model": {"key": str, "title": str, "parameters": int, "layers": str, "caveat": str},
+    "model": {
+        "key": str,
+        "title": str,
+        "parameters": int,
+        "layers": str,
+        "method": str,
+        "caveat": str,
+    },
     "settings": {"epochs": int},
     "class_names": list,
     "data": {

@@ -31,6 +31,20 @@ def kept(run: Run) -> str:
     return f"The weights are those of epoch {best}, which had the lowest validation loss.{early}"
 
 
+def right(run: Run) -> int:
+    return sum(counts[label] for label, counts in enumerate(run.record["metrics"]["confusion"]))
+
+
+def class_counts(run: Run) -> Rows:
+    counts = zip(
+        *(run.record["data"][f"{split}_counts"] for split in ("train", "test")), strict=True
+    )
+    return [["Class", "Training file", "Test file"]] + [
+        [f"{label} {CLASS_NAMES[label]}", f"{train:,}", f"{test:,}"]
+        for label, (train, test) in enumerate(counts)
+    ]
+
+
 def per_class(run: Run) -> Rows:
     classes = zip(CLASS_NAMES, run.record["metrics"]["classes"], strict=True)
     return [["Class", "Precision", "Recall", "F1", "AUC"]] + [

@@ -1,0 +1,44 @@
+"""Random changes to training images that leave their class as it was."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fashionlab.classes import SIDE
+
+
+def vary(batch: Tensor, shift: int, rough: float) -> Tensor:
+    """Mirror half the images, move each by up to `shift` pixels, and roughen a share of them."""
+    images = batch.view(-1, 1, SIDE, SIDE)
+    images = torch.where(_uniform(images, 1, 1, 1) < 0, images.flip(3), images)
+    if shift:
+        windows = functional.pad(images, [shift] * 4).unfold(2, SIDE, 1).unfold(3, SIDE, 1)
+        down, across = torch.randint(2 * shift + 1, (2, len(images)), device=images.device)
+        images = windows[torch.arange(len(images), device=images.device), :, down, across]
+    # The batch is shuffled, so its first images are as random a choice as any.
+    if count := int(rough * len(images)):
+        images = torch.cat([_roughen(images[:count]), images[count:]])
+    return images.flatten(1)
+
+
+def _roughen(images: Tensor) -> Tensor:
+    """More like a photograph taken at home: turned, spread out, creased and unevenly lit."""
+    turn, wide, tall, right, down = _uniform(images, 5).unbind(dim=1)
+    cos, sin = (0.17 * turn).cos(), (0.17 * turn).sin()
+    wide, tall = (-0.15 - 0.3 * wide).exp(), 1 + 0.12 * tall.abs()
+    rows = [wide * cos, -wide * sin, 0.07 * right, tall * sin, tall * cos, 0.07 * down]
+    grid = functional.affine_grid(torch.stack(rows, 1).view(-1, 2, 3), list(images.shape), False)
+    creases = _enlarge(0.12 * _uniform(images, 2, 4, 4)).permute(0, 2, 3, 1)
+    images = functional.grid_sample(images, grid + creases, align_corners=False)
+    images = images * (1 + _enlarge(0.2 * _uniform(images, 1, 7, 7)))
+    images = images / images.amax((2, 3), keepdim=True).clamp_min(0.01)
+    return images.pow((0.5 * _uniform(images, 1, 1, 1)).exp())
+
+
+def _uniform(images: Tensor, *shape: int) -> Tensor:
+    """Random numbers from -1 to 1, for each image."""
+    return torch.rand(len(images), *shape, device=images.device) * 2 - 1
+
+
+def _enlarge(coarse: Tensor) -> Tensor:
+    return functional.interpolate(coarse, SIDE, mode="bicubic", align_corners=True)

@@ -1,0 +1,45 @@
+"""Muon (Keller Jordan and others, 2024) for a CNN's filters, with Adam for its other weights.
+
+torch.optim.Muon takes only matrices, and works in bfloat16, which many processors lack.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn, optim
+
+MOMENTUM = 0.9
+ADAM_SHARE = 0.1  # of the learning rate
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """Newton-Schulz steps that bring each singular value near 1, so rare directions learn too."""
+    x = matrix / (matrix.norm() + 1e-7)
+    for _ in range(4):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
+
+
+class Muon(optim.Optimizer):
+    def __init__(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
+        filters: list[nn.Parameter] = []
+        others: list[nn.Parameter] = []
+        for weights in parameters:
+            # The first layer reads raw pixels, and does better with Adam.
+            (filters if weights.ndim == 4 and weights.shape[1] > 1 else others).append(weights)
+        super().__init__(filters, {"lr": lr, "weight_decay": weight_decay})
+        self.adam = optim.Adam(others, lr * ADAM_SHARE)
+        # The group is shared, so zero_grad and a schedule reach Adam's weights too.
+        self.add_param_group(self.adam.param_groups[0])
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        self.adam.step()
+        group = self.param_groups[0]
+        for weights in group["params"]:
+            velocity = self.state[weights].setdefault("velocity", torch.zeros_like(weights))
+            velocity.mul_(MOMENTUM).add_(weights.grad)
+            direction = orthogonalise(weights.grad.add(velocity, alpha=MOMENTUM).flatten(1))
+            weights.mul_(1 - group["lr"] * group["weight_decay"])
+            weights.sub_(direction.view(weights.shape), alpha=group["lr"])
