@@ -8,6 +8,7 @@ the 784 pixels, plus a bias. Training nudges those weights until the right class
 """
 
 from functools import partial
+from typing import Any
 
 import torch
 from torch import nn
@@ -52,7 +53,8 @@ def train(recipe: Recipe, data: Data, on_epoch: OnEpoch) -> nn.Module:
 
     # The loader shuffles row numbers, not images. Fetching 64 images with one index_select
     # gives the same batches as fetching them one by one, far sooner.
-    shuffled_rows = DataLoader(range(len(X)), batch_size=len(X), shuffle=True)
+    row_numbers: Any = range(len(X))
+    shuffled_rows = DataLoader(row_numbers, batch_size=len(X), shuffle=True)
 
     for _ in range(recipe.epochs):
         model.train()

@@ -37,11 +37,17 @@ def axes(figure: Figure, left: float, bottom: float, width: float, height: float
     return figure.add_axes((left / across, bottom / up, width / across, height / up))
 
 
-def save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path, maker: str = "fashionlab") -> None:
     content = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a file name in a script that the font lacks
-        figure.savefig(content, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
+        figure.savefig(
+            content,
+            format="png",
+            dpi=DPI,
+            metadata={"Software": maker},
+            pil_kwargs={"compress_level": 3},
+        )
     write_whole(path, content.getvalue())
 
 

@@ -1,4 +1,4 @@
-"""Finish a draft run: its metrics, evaluation.txt, run.json and plots. The helper process runs this."""
+"""Finish a draft run: metrics, evaluation.txt, run.json and plots. The helper process does it."""
 
 import json
 

@@ -1,0 +1,1 @@
+"""The commands of `python -m fashionlab`. They read results folders and never train."""
