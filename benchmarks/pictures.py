@@ -1,0 +1,97 @@
+"""Accuracy of saved runs on pictures unlike the test set.
+
+    python -m benchmarks.pictures RUN [RUN ...] [--photos FOLDER]
+
+FOLDER is laid out like alexeygrigorev/clothing-dataset-small: a subfolder for each kind of garment.
+"""
+
+import argparse
+import io
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks import catalogue
+from data_prep import find_data
+from fashionlab import load_run
+from fashionlab.classes import PIXELS, SIDE
+from fashionlab.console import table
+from fashionlab.data.dataset import Images
+from fashionlab.pictures import preparing
+
+SHOES = (5, 7, 9)
+COUNTS_AS_RIGHT = {
+    "t-shirt": [0],
+    "pants": [1],
+    "longsleeve": [2, 6],
+    "dress": [3],
+    "outwear": [4],
+    "shirt": [6],
+}
+Trial = tuple[Images, list[list[int]]]  # prepared images, and the right answers for each
+
+
+def prepared(files: Iterable[Path | io.BytesIO]) -> Images:
+    with ThreadPoolExecutor(2) as pool:
+        rows = pool.map(lambda file: preparing.prepare(preparing.opened(Image.open(file))), files)
+        return np.array(list(rows))
+
+
+def from_test_set(count: int) -> dict[str, Trial]:
+    test = find_data().test
+    images, labels = test.images[:count].reshape(-1, SIDE, SIDE), test.labels[:count]
+    answers = [[label] for label in labels]
+    turned = np.where(np.isin(labels, SHOES)[:, None, None], images[:, :, ::-1], images)
+    shifted = np.pad(images, ((0, 0), (0, 0), (2, 0)))[:, :, :SIDE]
+    trials = {
+        "test images": images,
+        "shifted two pixels right, unprepared": shifted,
+        "mirrored, unprepared": images[:, :, ::-1],
+    }
+    random = np.random.default_rng(0)
+    for name, originals, styles in (
+        ("catalogue, on white", images, catalogue.STYLES[:1]),
+        ("catalogue, on a colour", images, catalogue.STYLES[1:]),
+        ("catalogue, shoes pointing right", turned, catalogue.STYLES),
+    ):
+        trials[name] = prepared(
+            io.BytesIO(catalogue.picture(image, styles[n % len(styles)], random))
+            for n, image in enumerate(originals)
+        )
+    return {name: (rows.reshape(-1, PIXELS), answers) for name, rows in trials.items()}
+
+
+def from_photos(folder: Path) -> dict[str, Trial]:
+    """As many of each kind, so that the accuracy is also the mean over the kinds."""
+    files = {kind: sorted((folder / kind).iterdir()) for kind in COUNTS_AS_RIGHT}
+    half = min(map(len, files.values())) // 2
+    trials = {}
+    for name, start in (("home photos, first half", 0), ("home photos, second half", half)):
+        chosen = [(kind, file) for kind in files for file in files[kind][start : start + half]]
+        answers = [COUNTS_AS_RIGHT[kind] for kind, _ in chosen]
+        trials[name] = prepared(file for _, file in chosen), answers
+    return trials
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="+")
+    parser.add_argument("--photos", type=Path)
+    parser.add_argument("--count", type=int, default=3000, help="test images to use")
+    flags = parser.parse_args()
+    classifiers = [load_run(run) for run in flags.runs]
+    trials = from_test_set(flags.count) | (from_photos(flags.photos) if flags.photos else {})
+    rows = [["", *(Path(run).name for run in flags.runs)]]
+    for name, (images, answers) in trials.items():
+        rows.append([name])
+        for classifier in classifiers:
+            pairs = zip(classifier.classify(images), answers, strict=True)
+            rows[-1].append(f"{np.mean([guess.label in right for guess, right in pairs]):.1%}")
+    print(table(rows))
+
+
+if __name__ == "__main__":
+    main()
