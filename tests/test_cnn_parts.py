@@ -1,0 +1,33 @@
+"""The optimizer and the augmentation that the CNN recipes add."""
+
+import torch
+
+from fashionlab import models
+from fashionlab.augment import vary
+from fashionlab.muon import orthogonalise
+
+
+def test_orthogonalise_is_close_to_the_svds_answer():
+    matrix = torch.randn(32, 144, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    assert torch.linalg.matrix_norm(orthogonalise(matrix) - left @ right, ord=2) < 0.35
+
+
+def test_mirrors_and_shifts_only_move_pixels_and_roughening_stays_in_range():
+    torch.manual_seed(0)
+    image = torch.zeros(28, 28)
+    image[10, 5] = 1
+    batch = image.flatten().repeat(400, 1)
+    moved = vary(batch, shift=1, rough=0).view(-1, 28, 28)
+    places = {(row, column) for _, row, column in moved.nonzero().tolist()}
+    assert places == {(r, c) for r in (9, 10, 11) for c in (4, 5, 6, 21, 22, 23)}
+    assert moved.sum() == 400
+    rough = vary(torch.rand(50, 784), shift=0, rough=1)
+    assert 0 <= rough.min() < rough.max() <= 1
+    assert batch[:, 10 * 28 + 5].all()
+
+
+def test_the_cnn_gives_a_mirror_image_the_same_scores():
+    network, images = models.MODELS["cnn"].build(), torch.rand(4, 28, 28)
+    straight, mirrored = (models.score(network, x.flatten(1)) for x in (images, images.flip(2)))
+    torch.testing.assert_close(straight, mirrored)

@@ -1,0 +1,73 @@
+"""data_prep.py, run and imported."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from support import PREPARE, TEST_CSV, TRAIN, TRAIN_CSV, checkout, refusal, run, write_csvs
+
+import data_prep
+
+
+@pytest.fixture
+def csvs(tmp_path, sample, monkeypatch):
+    monkeypatch.setenv("FASHION_DATA", str(write_csvs(tmp_path, sample)))
+    data_prep.find_data.cache_clear()
+    data_prep.arrays.cache_clear()
+    return tmp_path
+
+
+def test_the_tutorials_names_hold_what_pandas_reads(csvs):
+    from data_prep import DATA_DIR, X_test, X_train, load_csv, y_test, y_train
+
+    assert csvs == DATA_DIR
+    (csvs / "other.csv").write_bytes((csvs / TEST_CSV).read_bytes())
+    for name, X, y in ((TRAIN_CSV, X_train, y_train), ("other.csv", X_test, y_test)):
+        table = pd.read_csv(csvs / name)
+        pixels = table.drop(columns="label")
+        np.testing.assert_array_equal(X, pixels.to_numpy(np.float32) / 255.0, strict=True)
+        pd.testing.assert_series_equal(y, table["label"])
+        again, _, columns = load_csv(name)
+        np.testing.assert_array_equal(again, X)
+        assert columns.equals(pixels.columns)
+    with pytest.raises(FileNotFoundError):
+        load_csv("absent.csv")
+
+
+def test_it_describes_the_data_without_torch():
+    result = run("-X", "importtime", PREPARE)
+    for fact in ("Source: sample", "bundled sample", "(6000, 784)", "0.0 to 1.0"):
+        assert fact in result.stdout
+    assert result.stdout.splitlines()[-1].split() == ["9:", "Ankle", "boot", "600", "100"]
+    assert " torch\n" not in result.stderr
+
+
+def test_a_named_source_never_falls_back(tmp_path):
+    assert "no folder" in refusal(PREPARE, "--data", tmp_path / "absent")
+    assert "lacks" in refusal(PREPARE, FASHION_DATA=tmp_path)
+
+
+def test_help_and_import_load_and_write_nothing(home, tmp_path):
+    project = checkout(tmp_path / "project")
+    for arguments in (
+        (PREPARE.name, "--help"),
+        (TRAIN.name, "--help"),
+        ("-c", "import train_multiclass; from data_prep import CLASS_NAMES, BASE_DIR"),
+    ):
+        run(*arguments, cwd=project, FASHION_DATA=tmp_path / "absent")
+    assert not (project / "outputs").exists()
+    assert not list(home.iterdir())
+
+
+def test_show_draws_beside_the_script_from_any_folder(tmp_path):
+    project = checkout(tmp_path / "project")
+    script = project / PREPARE.name
+    for rows, name in (((3, 17), "training_rows.png"), ((), "classes.png")):
+        assert "no display" in run(script, "--show", *rows, cwd=tmp_path).stderr
+        assert Image.open(project / "outputs" / name).width == 960
+    assert "0 to 5999" in refusal(script, "--show", 6000)
+
+
+def test_a_cp1252_console_survives_any_folder_name(tmp_path, sample):
+    folder = write_csvs(tmp_path / "данные", sample)
+    assert "\\u0434" in run(PREPARE, "--data", folder, PYTHONIOENCODING="cp1252").stdout

@@ -1,0 +1,187 @@
+"""The real kagglehub and requests clients against a server on loopback."""
+
+import base64
+import shutil
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from kagglesdk import kaggle_env
+from support import PREPARE, TRAIN, TRAIN_CSV, patched, record, run, snapshot, write_csvs, write_idx
+
+from fashionlab.console import UserError
+from fashionlab.data import dataset, downloads, folder, sources
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(302)
+        self.send_header("Location", f"{self.server.url}/archive.zip")
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def do_GET(self):
+        fault = self.server.fault
+        self.server.requests += 1
+        body = (self.server.files / self.path.lstrip("/")).read_bytes()
+        if isinstance(fault, int):
+            return self.send_error(fault)
+        if fault == "stall before":
+            return self.server.closing.wait(20)
+        if fault == "html":
+            body = b"<!DOCTYPE html><html>Sign in to the Wi-Fi</html>"
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        if fault == "checksum":
+            self.send_header("x-goog-hash", "md5=" + base64.b64encode(bytes(16)).decode())
+        self.end_headers()
+        if fault in ("cut", "stall during"):
+            self.wfile.write(body[: len(body) // 2])
+            return self.server.closing.wait(20 if fault == "stall during" else 0)
+        step = len(body) // 10 if fault == "slow" and len(body) > 1000 else len(body)
+        for start in range(0, len(body), step):
+            time.sleep(0.15 if fault == "slow" else 0)
+            self.wfile.write(body[start : start + step])
+
+    def log_message(self, *_):
+        pass
+
+
+def point_at(url, monkeypatch):
+    monkeypatch.setitem(kaggle_env._env_to_endpoint, kaggle_env.KaggleEnv.PROD, url)
+    monkeypatch.setattr(downloads, "ZALANDO_URL", url)
+
+
+def scene(url, script):
+    """The same redirection, for a script in a process of its own."""
+    setup = f"""
+from pathlib import Path
+from kagglesdk import kaggle_env
+from fashionlab.data import downloads, sources
+kaggle_env._env_to_endpoint[kaggle_env.KaggleEnv.PROD] = downloads.ZALANDO_URL = {url!r}
+sources.DEBIAN_DIR = Path.home() / "absent"
+"""
+    return patched(setup, script)
+
+
+@pytest.fixture
+def server(tmp_path, sample, home, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.files = write_idx(tmp_path / "served", sample, packed=True)
+        server.fault, server.requests, server.closing = None, 0, threading.Event()
+        csvs = write_csvs(tmp_path / "csvs", sample, slice(50), slice(50))
+        shutil.make_archive(server.files / "archive", "zip", csvs)
+        server.fingerprint = folder.read(csvs).fingerprint
+        monkeypatch.setitem(dataset.FINGERPRINTS, server.fingerprint, dataset.ZALANDO)
+        monkeypatch.setattr(sources, "DEBIAN_DIR", tmp_path / "absent")
+        monkeypatch.setattr(downloads, "TIMEOUT", (1, 1))
+        point_at(server.url, monkeypatch)
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.closing.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{bound.getsockname()[1]}"
+
+
+each_source = pytest.mark.parametrize("source", sources.SERVERS)
+
+
+@each_source
+def test_a_slow_download_finishes_and_is_kept(source, server, capsys):
+    server.fault = "slow"  # longer in all than the time-out, but never silent for that long
+    first = sources.load(source)
+    assert (first.source, first.fingerprint) == (source, server.fingerprint)
+    assert "%|" in capsys.readouterr().err
+    server.requests = 0
+    assert sources.load(source).folder == sources.load(None).folder == first.folder
+    assert server.requests == 0
+
+
+@each_source
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        *((status, f"HTTP {status}") for status in (401, 403, 404, 429, 500)),
+        ("refused", "could not connect"),
+        ("stall before", "stopped answering"),
+        ("stall during", "stopped answering"),
+        ("cut", "cut before the end"),
+        ("html", "HTML page"),
+        ("checksum", "wrong checksum"),
+    ],
+)
+def test_a_bad_download(source, fault, cause, server, closed_port, home, monkeypatch):
+    server.fault = fault
+    if fault == "refused":
+        point_at(closed_port, monkeypatch)
+    if fault == "checksum":
+        monkeypatch.delitem(dataset.FINGERPRINTS, server.fingerprint)
+    with pytest.raises(UserError, match=f"{cause}.*--data FOLDER"):
+        sources.load(source)
+    assert not list((home / "cache" / "fashionlab" / source).iterdir())
+
+
+def test_a_download_since_damaged_is_fetched_again(server, capsys):
+    path = sources.load("kaggle").folder / TRAIN_CSV
+    path.write_text("".join(path.read_text().splitlines(True)[:-1]))  # still a valid CSV
+    assert sources.load("kaggle").fingerprint == server.fingerprint
+    assert "changed since it was downloaded" in capsys.readouterr().err
+
+
+def test_kagglehubs_own_cache_is_used_and_never_touched(server, sample, home):
+    versions = home / ".cache/kagglehub/datasets/zalando-research/fashionmnist/versions"
+    cached = write_csvs(versions / "4", sample)
+    (versions / "4.complete").touch()
+    assert sources.load(None).folder == cached
+    assert server.requests == 0
+    (cached / TRAIN_CSV).write_text("label,pix")
+    before = snapshot(cached)
+    assert sources.load("kaggle").fingerprint == server.fingerprint
+    assert snapshot(cached) == before
+
+
+def test_zalando_is_next_when_kaggle_fails(server):
+    (server.files / "archive.zip").write_text("not a zip")
+    assert sources.load(None).source == "zalando"
+
+
+def test_an_unwritable_cache_still_downloads(server, home):
+    shutil.rmtree(home / "cache")
+    (home / "cache").touch()
+    assert sources.load(None).fingerprint == server.fingerprint
+
+
+def test_two_runs_at_once(server):
+    server.fault = "slow"
+    command = (*scene(server.url, PREPARE), "--data", "kaggle")
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(lambda _: run(*command).stdout, range(2))
+    assert first == second
+    server.requests = 0
+    assert sources.load("kaggle").fingerprint == server.fingerprint
+    assert server.requests == 0
+
+
+def test_a_fallback_says_why_and_spares_full_results(closed_port, home, sample, tmp_path):
+    output = Path(tmp_path, "out")
+    run(TRAIN, "--data", write_csvs(tmp_path / "own", sample), "--epochs", 1, "--output", output)
+    before = snapshot(output)
+    result = run(*scene(closed_port, TRAIN), "--epochs", 1, "--output", output, FASHION_DATA="")
+    for step in ("Kaggle: could not connect", "Zalando: could not connect", "bundled sample"):
+        assert step in result.stderr
+    assert "(sample data)" in result.stdout
+    assert snapshot(output) == before
+    assert record(output / "sample")["data"]["is_sample"]
+    assert "SAMPLE DATA" in (output / "sample" / "evaluation.txt").read_text()

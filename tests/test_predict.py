@@ -1,0 +1,117 @@
+"""python -m fashionlab predict, and the loading of weights."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from support import TEST_CSV, TRAIN_CSV, cells, fashionlab, record, refusal, text, write_csvs
+
+from fashionlab import load_run
+from fashionlab.classes import CLASS_NAMES
+from fashionlab.console import UserError
+
+WEIGHTS = "fashion_logistic_model.pth"
+
+
+@pytest.fixture
+def pictures(tmp_path, sample):
+    folder = tmp_path / "pictures"
+    folder.mkdir()
+    trouser = Image.fromarray(255 - sample.test.images[2].reshape(28, 28)).resize((200, 200))
+    trouser.save(folder / "=1+1 $x^$.JPG")
+    Image.new("RGB", (90, 60), "white").save(folder / "blank.png")
+    (folder / "notes.txt").write_text("not a picture, and not meant as one")
+    return folder
+
+
+def test_a_folder_with_one_unreadable_file(pictures, trained, tmp_path):
+    (pictures / "cut.jpg").write_bytes((pictures / "=1+1 $x^$.JPG").read_bytes()[:900])
+    table, preview = tmp_path / "answers.csv", tmp_path / "preview.png"
+    flags = "--run", trained, "--csv", table, "--preview", preview
+    result = fashionlab("predict", ".", *flags, cwd=pictures, status=1)
+    assert str(trained) in result.stdout
+    assert re.search(r"JPG: Trouser [\d.]+%, .+%, .+%\nblank.png: no item found", result.stdout)
+    assert result.stderr.startswith("error: cut.jpg: damaged")
+
+    answers = pd.read_csv(table)
+    assert list(answers) == ["source", "label", "class", "probability", *CLASS_NAMES]
+    assert list(answers["source"]) == ["./=1+1 $x^$.JPG", "blank.png"]
+    assert list(answers["class"]) == ["Trouser", "no item found"]
+    assert answers.loc[0, CLASS_NAMES].sum() == pytest.approx(1, abs=1e-4)
+    assert Image.open(preview).format == "PNG"
+
+    (pictures / "cut.jpg").unlink()
+    fashionlab("predict", pictures, *flags)  # its own earlier output may be replaced
+
+
+def test_csvs_with_and_without_labels(trained, sample, tmp_path):
+    write_csvs(tmp_path, sample, test=slice(None))
+    rows = cells(sample.test.images[:3], sample.test.labels[:3])
+    (tmp_path / "bare.csv").write_text(text([row[1:] for row in rows]))
+    printed = fashionlab(
+        "predict", TEST_CSV, TRAIN_CSV, "bare.csv", "--run", trained, cwd=tmp_path
+    ).stdout
+    accuracy = record(trained)["metrics"]["accuracy"]
+    assert re.search(rf"{TEST_CSV}: {accuracy:.2%} .*\nNone of these rows", printed)
+    assert "300 of these 300 rows were in the model's training data" in printed
+    assert "bare.csv row 2: Trouser" in printed
+    assert "Accuracy on bare.csv" not in printed
+
+
+def test_no_output_replaces_an_input_or_a_users_file(pictures, trained):
+    command = "-m", "fashionlab", "predict", "--run", trained
+    blank, notes = pictures / "blank.png", pictures / "notes.txt"
+    before = blank.read_bytes(), notes.read_bytes()
+    assert "one of the inputs" in refusal(*command, pictures, "--preview", blank)
+    assert "did not write it" in refusal(*command, blank, "--csv", notes)
+    assert (blank.read_bytes(), notes.read_bytes()) == before
+
+
+def test_a_missing_extra_gives_the_install_command(pictures, trained, tmp_path):
+    (tmp_path / "cv2.py").write_text("raise ImportError")
+    error = refusal("-m", "fashionlab", "predict", pictures, "--run", trained, PYTHONPATH=tmp_path)
+    assert "pip install opencv-python-headless" in error
+
+
+def test_bare_weights_work_as_a_file_or_in_a_folder(trained, sample, tmp_path):
+    shutil.copy(trained / WEIGHTS, tmp_path)
+    expected = load_run(trained).predict(sample.test.images[:5])
+    for place in (tmp_path, tmp_path / WEIGHTS):
+        assert load_run(place).predict(sample.test.images[:5]) == expected
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_bad_weights_are_refused(trained, tmp_path):
+    path, good = tmp_path / WEIGHTS, torch.load(trained / WEIGHTS)
+    for content, cause in (
+        (good | {"linear.bias": torch.full((10,), torch.nan)}, "not finite"),
+        ({"fc.weight": torch.zeros(3)}, "not the plain state_dict"),
+        (Trap(tmp_path / "sprung"), "not the plain state_dict"),
+    ):
+        torch.save(content, path)
+        with pytest.raises(UserError, match=cause):
+            load_run(path)
+    assert not (tmp_path / "sprung").exists()
+
+    flipped = bytearray((trained / WEIGHTS).read_bytes())
+    flipped[10_000] ^= 1
+    path.write_bytes(flipped)
+    with pytest.raises(UserError, match="damaged"):
+        load_run(path)
+
+    shutil.copy(trained / "run.json", tmp_path)
+    torch.save(good | {"linear.bias": torch.zeros(10)}, path)
+    for place in (tmp_path, path):
+        with pytest.raises(UserError, match="from another run"):
+            load_run(place)
