@@ -2,17 +2,17 @@
 
 import io
 import zipfile
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from PIL.Image import Image
 from torch import nn
 
 from fashionlab import runs
-from fashionlab.classes import CLASS_NAMES, PIXELS
+from fashionlab.classes import CLASS_NAMES, PIXELS, SIDE
 from fashionlab.console import UserError
 from fashionlab.data.dataset import Images
 from fashionlab.models import MODELS, Model, score
@@ -50,9 +50,11 @@ class Classifier:
     weights: Path
     run: runs.Run | None  # None for bare weights
 
-    def predict(self, pictures: Iterable[Any]) -> list[Prediction]:
+    def predict(self, pictures: Any) -> list[Prediction]:
         """One prediction for each path, Pillow image or array."""
-        if isinstance(pictures, str | Path):
+        shape = tuple(getattr(pictures, "shape", ()))
+        is_one = shape in ((PIXELS,), (SIDE, SIDE)) or shape[2:] in ((3,), (4,))
+        if is_one or isinstance(pictures, str | Path | Image):
             pictures = [pictures]
         images = [preparing.prepare(preparing.opened(picture)) for picture in pictures]
         return self.classify(np.array(images, np.uint8).reshape(-1, PIXELS))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fashionlab.console import note
-from fashionlab.paths import write_whole
+from fashionlab.paths import is_marked, set_aside, write_whole
 from fashionlab.runs import Run
 
 # Blue against orange stays distinct under the common kinds of colour blindness.
@@ -48,6 +48,8 @@ def save(figure: Figure, path: Path, maker: str = "fashionlab") -> None:
             metadata={"Software": maker},
             pil_kwargs={"compress_level": 3},
         )
+    if not is_marked(path, b"fashionlab"):
+        set_aside(path)
     write_whole(path, content.getvalue())
 
 

@@ -1,11 +1,15 @@
 """Where results and caches go, and how a file gets there whole."""
 
+import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import platformdirs
+
+from fashionlab.console import note
 
 IMPORT_ROOT = Path(__file__).resolve().parent.parent
 
@@ -23,7 +27,7 @@ def cache_dir() -> Path:
 
 def user_path(text: str | Path) -> Path:
     """A path as typed. Windows shells and quoted arguments leave the ~ for us to expand."""
-    return Path(text).expanduser()
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises on ~$lock.jpg)
 
 
 @contextmanager
@@ -46,3 +50,18 @@ def write_whole(path: Path, content: bytes) -> Path:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
     return path
+
+
+def is_marked(path: Path, mark: bytes) -> bool:
+    """Whether a file starts with the mark that tells our own output from the user's files."""
+    with suppress(OSError), path.open("rb") as stream:
+        return mark in stream.read(500)
+    return False
+
+
+def set_aside(path: Path) -> None:
+    """Rename a file that is not ours, but has the name of one that we are about to write."""
+    if path.exists():
+        names = (path.with_stem(f"{path.stem}.old{number}") for number in count(1))
+        spare = path.rename(next(name for name in names if not name.exists()))
+        note(f"fashionlab did not write {path}, so it is kept as {spare.name}.")

@@ -12,6 +12,7 @@ from fashionlab.recipes import RECIPES, Recipe
 
 USUAL_VALIDATION = 0.1
 MOST_CANDIDATES = 100
+LARGEST = 3e38  # that a float32 holds
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,14 @@ def from_command_line(default: Recipe) -> Plan:
     add("--batch-size", type=count, metavar="N", help=f"images a step ({default.batch_size})")
     add(
         "--lr",
-        type=number(float, "a number above 0", lambda x: 0 < x < float("inf")),
+        type=number(float, "a number above 0, such as 0.01", lambda x: 0 < x <= LARGEST),
         nargs="+",
         metavar="X",
         help=f"learning rate; several are compared on validation data ({default.lr})",
     )
     add(
         "--weight-decay",
-        type=number(float, "a number, 0 or more", lambda x: 0 <= x < float("inf")),
+        type=number(float, "0 or more, such as 0.0001", lambda x: 0 <= x <= LARGEST),
         nargs="+",
         metavar="X",
         help=f"pull of the weights toward 0; several are compared too ({default.weight_decay})",
@@ -71,6 +72,9 @@ def from_command_line(default: Recipe) -> Plan:
     )
     add("--patience", type=count, metavar="N", help="stop after N epochs without a better one")
     flags = parse(parser)
+
+    if flags.output == "":
+        parser.error("--output is empty")
 
     given = {
         name: value

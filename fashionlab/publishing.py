@@ -12,6 +12,7 @@ from filelock import FileLock
 from fashionlab import runs
 from fashionlab.console import UserError, explain, note
 from fashionlab.data.dataset import Dataset
+from fashionlab.paths import set_aside
 
 DRAFT_PREFIX = ".unfinished-"
 JOURNAL = ".replacing"  # the files of a move under way, for the next run to clear if it is cut off
@@ -46,15 +47,14 @@ def new_draft(folder: Path) -> Path:
 def publish(draft: Path, folder: Path) -> None:
     journal = folder / JOURNAL
     with FileLock(folder / LOCK):  # two runs may finish at once
-        names = set(runs.read(draft).record["files"])
-        names.update(_old_record(folder).get("files", []))
+        names = set(_old_record(folder).get("files", []))
         if journal.exists():
             names.update(Path(name).name for name in journal.read_text("utf-8").splitlines())
         if runs.is_report(folder / runs.REPORT):
             names.add(runs.REPORT)
-        for name in names:
-            if (folder / name).is_dir():
-                raise UserError(f"{folder / name} is a folder, and stands in a result's way.")
+        for name in set(runs.read(draft).record["files"]) - names:
+            set_aside(folder / name)
+            names.add(name)
         (draft / JOURNAL).write_text("\n".join(sorted(names)), "utf-8")
         (draft / JOURNAL).replace(journal)
 

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fashionlab.classes import CLASSES
 from fashionlab.console import UserError
+from fashionlab.paths import is_marked
 
 FORMAT = 1
 RECORD, ARRAYS, EVALUATION, REPORT = "run.json", "run.npz", "evaluation.txt", "report.html"
@@ -19,7 +21,7 @@ REPORT_MARK = b'<meta name="generator" content="fashionlab">'
 SAMPLE_NOTICE = "SAMPLE DATA: a tenth of Fashion-MNIST, not comparable with full results"
 
 Record = dict[str, Any]
-# What the commands rely on, as the type of each value. A record that lacks any of it is damaged.
+# What the commands rely on: a record that does not fit this is damaged.
 SHAPE: Record = {
     "created": str,
     "recipe": str,
@@ -37,8 +39,8 @@ SHAPE: Record = {
         "source": str,
         "release": str,
         "is_sample": bool,
-        "train_counts": list,
-        "test_counts": list,
+        "train_counts": [int] * CLASSES,
+        "test_counts": [int] * CLASSES,
         "validation_images": int,
         "test_fingerprint": str,
     },
@@ -47,12 +49,12 @@ SHAPE: Record = {
     "sweep": list,
     "metrics": {
         "accuracy": float,
-        "interval": list,
+        "interval": [float, float],
         "baseline_accuracy": float,
         "loss": float | None,
         "mean_auc": float | None,
-        "classes": list,
-        "confusion": list,
+        "classes": [dict.fromkeys(("precision", "recall", "f1", "auc"), float | None)] * CLASSES,
+        "confusion": [[int] * CLASSES] * CLASSES,
     },
     "times": {"train_seconds": float},
     "device": str,
@@ -102,7 +104,7 @@ def checksum(content: bytes) -> str:
 
 def is_report(path: Path) -> bool:
     """Whether this is a page that `report` wrote, rather than the user's own."""
-    return path.is_file() and REPORT_MARK in path.read_bytes()[:500]
+    return is_marked(path, REPORT_MARK)
 
 
 def read(folder: Path) -> Run:
@@ -126,6 +128,10 @@ def read(folder: Path) -> Run:
 
 
 def _fits(value: Any, shape: Any) -> bool:
+    if isinstance(shape, list):
+        return (
+            isinstance(value, list) and len(value) == len(shape) and all(map(_fits, value, shape))
+        )
     if not isinstance(shape, dict):
         return isinstance(value, shape)
     return isinstance(value, dict) and all(k in value and _fits(value[k], shape[k]) for k in shape)

@@ -29,7 +29,7 @@ def run(*arguments, status=0, cwd=None, python=sys.executable, **variables):
         timeout=600,
     )
     assert "Traceback" not in result.stderr, result.stderr
-    assert result.returncode == status, result.stderr
+    assert result.returncode == status, result.stderr + result.stdout
     return result
 
 

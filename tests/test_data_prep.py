@@ -43,7 +43,7 @@ def test_it_describes_the_data_without_torch():
 
 
 def test_a_named_source_never_falls_back(tmp_path):
-    assert "no folder" in refusal(PREPARE, "--data", tmp_path / "absent")
+    assert "no folder" in refusal(PREPARE, "--data", "~absent/data")
     assert "lacks" in refusal(PREPARE, FASHION_DATA=tmp_path)
 
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import kagglehub
 import pytest
 from kagglesdk import kaggle_env
 from support import PREPARE, TRAIN, TRAIN_CSV, patched, record, run, snapshot, write_csvs, write_idx
@@ -140,10 +141,10 @@ def test_a_download_since_damaged_is_fetched_again(server, capsys):
     assert "changed since it was downloaded" in capsys.readouterr().err
 
 
-def test_kagglehubs_own_cache_is_used_and_never_touched(server, sample, home):
-    versions = home / ".cache/kagglehub/datasets/zalando-research/fashionmnist/versions"
-    cached = write_csvs(versions / "4", sample)
-    (versions / "4.complete").touch()
+def test_kagglehubs_own_cache_is_used_and_never_touched(server, home, monkeypatch):
+    monkeypatch.setenv("KAGGLEHUB_CACHE", str(home / "hub"))
+    cached = Path(kagglehub.dataset_download(downloads.KAGGLE_HANDLE))
+    server.requests = 0
     assert sources.load(None).folder == cached
     assert server.requests == 0
     (cached / TRAIN_CSV).write_text("label,pix")

@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import pillow_heif
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from benchmarks import catalogue
 from fashionlab import load_run
@@ -54,6 +54,8 @@ SAVED_AS = {
     "palette.png": lambda page, path: page.convert("RGB").quantize(256).save(path),
     "deep.png": lambda page, path: Image.fromarray(np.asarray(page, np.uint16) * 257).save(path),
     "cmyk.jpg": lambda page, path: page.convert("CMYK").save(path, quality=95),
+    "float.tiff": lambda page, path: Image.fromarray(np.asarray(page, np.float32) / 255).save(path),
+    "framed.png": lambda page, path: ImageOps.expand(page, 2, "black").save(path),
     "large.jpg": lambda page, path: page.resize((4000, 3200)).save(path),
     "mirrored.png": lambda page, path: page.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(path),
 }
@@ -65,6 +67,11 @@ def test_any_way_of_saving_gives_the_plain_pictures_answer(name, boot, classifie
     assert np.abs(seen(tmp_path / name) - seen(boot)).mean() < 3
     plain, saved = classifier.predict([boot, tmp_path / name])
     assert saved.label == plain.label
+
+
+def test_one_picture_needs_no_list(boot, classifier):
+    for picture in (boot, np.asarray(boot.convert("RGB"))):
+        assert classifier.predict(picture) == classifier.predict([boot])
 
 
 def test_a_dataset_image_passes_through_unchanged(sample):

@@ -43,6 +43,12 @@ def test_a_new_run_replaces_the_old_ones_files_and_no_others(folder, other_run):
     assert not list(folder.glob(".unfinished*"))
 
 
+def test_a_users_file_with_a_results_name_is_kept(tmp_path):
+    (tmp_path / "weights.png").write_text("mine")
+    assert "kept as weights.old1.png" in run(TRAIN, "--epochs", 1, "--output", tmp_path).stderr
+    assert (tmp_path / "weights.old1.png").read_text() == "mine"
+
+
 def test_a_move_cut_off_at_any_step_mixes_nothing(trained, other_run, tmp_path, monkeypatch):
     def draft_of(source, folder):
         draft = publishing.new_draft(folder)
@@ -146,6 +152,7 @@ def test_an_unusable_folder_is_refused_before_training(folder):
         "--batch-size -1",
         "--lr 0",
         "--lr nan",
+        "--lr 1e39",
         "--lr 0,01",
         "--weight-decay inf",
         "--seed -1",

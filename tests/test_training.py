@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
-from support import TRAIN, record, run, write_csvs
+from support import ROOT, TRAIN, record, run, write_csvs
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -52,14 +52,20 @@ def test_the_default_run_is_a_plain_dataloader_loop(sample, tmp_path):
     np.testing.assert_allclose(np.array(lines, float), list(enumerate(losses, 1)), atol=6e-5)
 
 
-def test_the_default_run_on_the_full_data(full, tmp_path):
-    printed = run(TRAIN, "--data", full.folder, "--output", tmp_path).stdout
+def test_the_default_run_on_the_full_data_is_what_the_tutorial_page_shows(full, tmp_path):
+    output = tmp_path / "outputs"
+    printed = run(TRAIN, "--data", full.folder, "--output", output).stdout
     assert "Epoch [01/40] Loss: 0.7554" in printed
     assert "Epoch [40/40] Loss: 0.3804" in printed
-    assert record(tmp_path)["metrics"]["accuracy"] == pytest.approx(0.8455, abs=0.0005)
-    for text in (printed, *((tmp_path / f).read_text() for f in ("evaluation.txt", "run.json"))):
+    assert record(output)["metrics"]["accuracy"] == pytest.approx(0.8455, abs=0.0005)
+    for text in (printed, *((output / f).read_text() for f in ("evaluation.txt", "run.json"))):
         assert "Zalando's current release" in text
         assert "SAMPLE" not in text
+
+    page = tmp_path / "tutorial.txt"
+    page.write_text((ROOT / "docs" / "tutorial.md").read_text("utf-8").replace("```", ""), "utf-8")
+    checked = run("-X", "utf8", "-m", "doctest", "-v", page, cwd=tmp_path, FASHION_DATA=full.folder)
+    assert re.search(r"^[1-9]\d passed", checked.stdout, re.MULTILINE)
 
 
 # One seed, and one epoch for the CNN, so a floor may lie below the mean in docs/performance.md.

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from scipy.special import bdtr
 
 from fashionlab import figures, runs, tables
-from fashionlab.console import UserError, table
+from fashionlab.console import UserError, note, table
 from fashionlab.paths import BASE_DIR, OUTPUT_DIR
 from fashionlab.runs import Run
 
@@ -17,13 +17,9 @@ SIGNIFICANT = 0.05
 
 
 def main(folders: list[Path]) -> None:
-    if not folders:
-        records = OUTPUT_DIR.rglob(runs.RECORD)
-        folders = sorted(r.parent for r in records if not r.parent.name.startswith("."))
-    if not folders:
-        raise UserError(f"no runs in {OUTPUT_DIR}. Train one, or name their folders.")
     by_test: dict[str, list[Run]] = {}
-    for run in map(runs.read, dict.fromkeys(folder.resolve() for folder in folders)):
+    named = dict.fromkeys(folder.resolve() for folder in folders)
+    for run in map(runs.read, named) if named else _every_run():
         by_test.setdefault(run.record["data"]["test_fingerprint"], []).append(run)
     groups = [sorted(g, key=lambda r: -r.record["metrics"]["accuracy"]) for g in by_test.values()]
 
@@ -33,6 +29,19 @@ def main(folders: list[Path]) -> None:
         print(_test_set(group), table(_rows(group), left=2), *_remarks(group), "", sep="\n")
     figures.save(_plot(groups), OUTPUT_DIR / "comparison.png")
     print(f"Plot saved: {OUTPUT_DIR / 'comparison.png'}")
+
+
+def _every_run() -> list[Run]:
+    found = []
+    for record in sorted(OUTPUT_DIR.rglob(runs.RECORD)):
+        try:
+            if not record.parent.name.startswith("."):  # a draft
+                found.append(runs.read(record.parent))
+        except UserError as error:
+            note(f"Left out: {error}")
+    if not found:
+        raise UserError(f"no runs in {OUTPUT_DIR}. Train one, or name their folders.")
+    return found
 
 
 def paired_p(one: Run, other: Run) -> float:

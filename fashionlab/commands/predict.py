@@ -18,7 +18,7 @@ from fashionlab.classes import CLASS_NAMES
 from fashionlab.console import UserError, explain, note
 from fashionlab.data import csv_file, files
 from fashionlab.data.dataset import Images, Labels, image_hashes
-from fashionlab.paths import write_whole
+from fashionlab.paths import is_marked, write_whole
 from fashionlab.pictures import opening, preparing
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".zip")
 CSV_HEADER = ",".join(["source", "label", "class", "probability", *CLASS_NAMES])
+PREVIEW_MARK = "fashionlab preview"
 PREVIEWED = 24
 BATCH = 5_000
 
@@ -99,6 +100,7 @@ def _expand(paths: list[Path]) -> tuple[list[Path], list[str]]:
             for file in sorted(path.rglob("*"))
             if file.suffix.lower() in opening.SUFFIXES
             and not file.is_dir()
+            and not is_marked(file, PREVIEW_MARK.encode())
             and not any(part.startswith(".") for part in file.relative_to(path).parts)
         ]
         found += inside if path.is_dir() else [path]
@@ -112,19 +114,14 @@ def _check_outputs(inputs: list[Path], table: Path | None, preview: Path | None)
         raise UserError("--preview writes a PNG, so its name must end in .png.")
     if table and preview and table.resolve() == preview.resolve():
         raise UserError("--csv and --preview name the same file.")
-    for output, mark in ((table, CSV_HEADER.encode()), (preview, b"fashionlab preview")):
+    for output, mark in ((table, CSV_HEADER.encode()), (preview, PREVIEW_MARK.encode())):
         if output is None or not output.exists():
             continue
         if any(path.exists() and path.samefile(output) for path in inputs):
             raise UserError(f"{output} is one of the inputs. Name another file to write.")
         # `--preview *.png` is an easy slip, so only our own earlier output is replaced.
-        if not output.is_file():
-            raise UserError(f"{output} is not a file. Name a file to write.")
-        with output.open("rb") as stream:
-            if (start := stream.read(500)) and mark not in start:
-                raise UserError(
-                    f"{output} exists, and predict did not write it. Name another file."
-                )
+        if not output.is_file() or (output.stat().st_size and not is_marked(output, mark)):
+            raise UserError(f"{output} exists, and predict did not write it. Name another file.")
 
 
 def _read(path: Path, keep_original: bool) -> Input | str:
@@ -191,4 +188,4 @@ def _draw(
     figure = gallery.sheet(
         tiles, min(len(tiles), 6), question, title, notice, classifier.model.caveat
     )
-    figures.save(figure, path, "fashionlab preview")
+    figures.save(figure, path, PREVIEW_MARK)

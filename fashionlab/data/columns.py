@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fashionlab.classes import CLASS_NAMES, CLASSES, PIXELS, SIDE
 from fashionlab.console import UserError
 
-LABEL_HEADERS = ("label", "class", "target")
+LABEL_HEADERS = ("label", "labels", "class", "target")
 # R puts an X before a name that starts with a digit, and calls unnamed columns V1, V2, ...
 NUMBERED = re.compile(r"(?:pixel|px|[pxv])?[ _.]?(\d{1,4})")
 ROW_BY_COLUMN = re.compile(r"x?(\d\d?)x(\d\d?)")

@@ -100,9 +100,10 @@ def _layout(file: DataFile) -> Layout:
     for skip, (number, line) in enumerate(top[:TITLE_LINES]):
         # Decimal commas outnumber semicolons, so a comma separates only where nothing else does.
         separator = next((s for s in ";\t" if line.count(s) > line.count(",") / 2), ",")
-        filled = [cell for cell in _cells(line, separator) if cell.strip()]
-        is_title = len(filled) < TITLE_CELLS and any(math.isnan(columns.number(c)) for c in filled)
-        if filled and not is_title:
+        filled = [cell for cell in _cells(line, separator) if cell.strip("# ")]
+        # A title has few cells, and no run of numbers: that would be a row cut short.
+        numbers = sum(not math.isnan(columns.number(cell)) for cell in filled)
+        if len(filled) >= TITLE_CELLS or numbers > len(filled) / 2:
             rows = [_cells(text, separator) for _, text in top[skip:]]
             found = columns.identify(rows, f"{file}, line {number:,}")
             return Layout(file, separator, found, skip + found.has_header)

@@ -1,6 +1,7 @@
 """Open a data file, packed or not, and say what it is when it is not data."""
 
 import gzip
+import lzma
 import re
 import zipfile
 import zlib
@@ -23,7 +24,7 @@ IMPOSTORS = {
     rb"(?s)PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/|mimetype)": WORKBOOK,
 }
 # zipfile raises RuntimeError for a password or a compression method that it lacks.
-UNPACKING_ERRORS = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, RuntimeError)
+UNPACKING_ERRORS = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ def _unpacking(file: DataFile) -> Iterator[None]:
     try:
         yield
     except UNPACKING_ERRORS as error:
+        if getattr(error, "errno", None):  # the system's complaint, not the unpacker's
+            raise
         raise UserError(
             f"{file} is truncated or damaged, and cannot be unpacked ({error}). Download it again."
         ) from error

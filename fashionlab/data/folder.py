@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
-from fashionlab.console import UserError
+from fashionlab.console import UserError, explain
 from fashionlab.data import cache, csv_file, idx
 from fashionlab.data.dataset import Dataset, Split, check_separate
 from fashionlab.data.files import DataFile, contents
@@ -50,8 +51,10 @@ def _read_copies(reader: Callable[..., Split], copies: list[list[DataFile]]) -> 
     first, *others = product(*copies)
     split = reader(*first)
     for files in others:
-        if reader(*files).fingerprint != split.fingerprint:
-            raise _two_candidates(*next(p for p in zip(first, files, strict=True) if p[0] != p[1]))
+        with suppress(UserError):
+            if reader(*files).fingerprint == split.fingerprint:
+                continue
+        raise _two_candidates(*next(p for p in zip(first, files, strict=True) if p[0] != p[1]))
     return split
 
 
@@ -87,6 +90,6 @@ def _listing(place: Path) -> tuple[list[DataFile], UserError | None]:
         for path in sorted(filter(Path.is_file, folder.iterdir())) if folder.is_dir() else []:
             try:
                 files += contents(path)
-            except UserError as error:
-                unreadable = error
-    return files, unreadable
+            except (UserError, OSError) as error:
+                unreadable = UserError(explain(error))
+    return sorted(files, key=lambda file: bool(file.member)), unreadable  # loose files first

@@ -57,10 +57,14 @@ def _sample() -> Dataset:
 
 def _on_disk(server: str) -> Dataset | None:
     kagglehub = Path(os.environ.get("KAGGLEHUB_CACHE") or Path.home() / ".cache" / "kagglehub")
-    versions = kagglehub / "datasets" / "zalando-research" / "fashionmnist" / "versions"
+    kaggle = kagglehub / "datasets" / "zalando-research" / "fashionmnist"
     ours = cache_dir() / server
-    theirs = (versions / "4", versions / "4.complete") if server == "kaggle" else (DEBIAN_DIR,) * 2
-    for place, marker in (theirs, (ours, ours / RECEIPT)):
+    # Each copy's folder, and a path that exists only once that copy is complete.
+    theirs = {
+        "kaggle": (kaggle / "versions" / "4", kaggle / "4.complete"),
+        "zalando": (DEBIAN_DIR, DEBIAN_DIR),
+    }
+    for place, marker in (theirs[server], (ours, ours / RECEIPT)):
         try:
             if marker.exists():
                 dataset = _read_checked(server, place)

@@ -21,11 +21,21 @@ def border(picture: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
 
 
-def plain_background(colours: Colours) -> NDArray[np.float64] | None:
+def plain_background(colours: Colours, share: float = 0.6) -> NDArray[np.float64] | None:
     """The background's colour, if most of the border has just one."""
     edge = border(colours)
     colour: NDArray[np.float64] = np.median(edge, axis=0)
-    return colour if np.mean(np.abs(edge - colour).max(axis=1) <= 4) > 0.6 else None
+    return colour if np.mean(np.abs(edge - colour).max(axis=1) <= 4) > share else None
+
+
+def without_frame(colours: Colours) -> Colours:
+    """A scan or a screenshot may have a thin outline, which is not its background."""
+    inset = max(min(colours.shape[:2]) // 30, 1)
+    inner = colours[inset:-inset, inset:-inset]
+    inside = plain_background(inner, share=0.9)
+    if inside is None or np.mean(np.abs(border(colours) - inside).max(axis=1) > FAINTEST) < 0.2:
+        return colours
+    return inner
 
 
 def from_plain(colours: Colours, background: NDArray[np.float64]) -> Ink:

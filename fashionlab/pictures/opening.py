@@ -88,13 +88,23 @@ def from_array(array: NDArray[Any]) -> Colours:
 
 def from_image(image: Image.Image) -> Colours:
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # 16 bits, which convert() would clip instead of scaling
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.mode[0] in "IF":
+        image = _eight_bits(image)
     if image.has_transparency_data:
         image = _flatten(image.convert("RGBA"))
     image = image.convert("RGB")
     image.thumbnail((WORKING_SIZE, WORKING_SIZE))
     return np.asarray(image)
+
+
+def _eight_bits(image: Image.Image) -> Image.Image:
+    """Scale 16-bit, 32-bit or float greys, which convert() would clip."""
+    values = np.asarray(image)
+    white = 65535 if "16" in image.mode or values.max() > 255 else 255 if values.max() > 1 else 1
+    grey = Image.fromarray((values.clip(0, white) * np.float32(255 / white) + 0.5).astype(np.uint8))
+    if "transparency" in image.info:
+        grey.putalpha(Image.fromarray(values != image.info["transparency"]).convert("L"))
+    return grey
 
 
 def _flatten(image: Image.Image) -> Image.Image:

@@ -36,6 +36,7 @@ def prepare(colours: Colours) -> Images:
         return colours[..., 0].reshape(PIXELS)
     if min(colours.shape[:2]) < SIDE // 4:
         return np.zeros(PIXELS, np.uint8)
+    colours = cutout.without_frame(colours)
     if (background := cutout.plain_background(colours)) is not None:
         image = _frame(cutout.from_plain(colours, background))
     elif _is_noise(colours):
