@@ -8,16 +8,14 @@ the 784 pixels, plus a bias. Training nudges those weights until the right class
 """
 
 from functools import partial
-from typing import Any
 
 import torch
 from torch import nn
-from torch.utils.data import DataLoader
 
 from fashionlab import experiments, models, plan, tables
 from fashionlab.console import command
 from fashionlab.experiments import Data, OnEpoch
-from fashionlab.recipes import Recipe
+from fashionlab.recipes import Recipe, shuffled
 from fashionlab.results import Results
 
 SEED = 42  # the same seed gives the same first weights and the same batches
@@ -51,17 +49,13 @@ def train(recipe: Recipe, data: Data, on_epoch: OnEpoch) -> nn.Module:
     optimizer = recipe.optimizer(model.parameters(), lr=recipe.lr, weight_decay=recipe.weight_decay)
     scheduler = recipe.scheduler(optimizer, len(X))
 
-    # The loader shuffles row numbers, not images. Fetching 64 images with one index_select
-    # gives the same batches as fetching them one by one, far sooner.
-    row_numbers: Any = range(len(X))
-    shuffled_rows = DataLoader(row_numbers, batch_size=len(X), shuffle=True)
-
     for _ in range(recipe.epochs):
         model.train()
-        order = next(iter(shuffled_rows)).to(X.device)
+        order = shuffled(len(X)).to(X.device)  # the row numbers, in a new order every epoch
         epoch_scores = []
 
         for rows in order.split(recipe.batch_size):
+            # A DataLoader would fetch these same rows one by one. This takes them all at once.
             X_batch, y_batch = X.index_select(0, rows), y.index_select(0, rows)
             if recipe.augment:
                 X_batch = recipe.augment(X_batch)

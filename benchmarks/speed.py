@@ -47,8 +47,10 @@ JOBS = {
 }
 # Our job, its alternative, and how many runs of the alternative it stands for.
 GROUPS: dict[str, list[tuple[str, str | None, int]]] = {
-    "default": [(ours, "textbook linear", 1) for ours in ("default", "default, cold", "fast")]
-    + [("sweep of six", "textbook linear", 6)],
+    "default": [
+        *((ours, "textbook linear", 1) for ours in ("default", "default, cold", "fast")),
+        ("sweep of six", "textbook linear", 6),
+    ],
     "fast": [("fast", "textbook scikit", 1)],
     "ovr": [("ovr", "textbook scikit-ovr", 1)],
     "mlp": [("mlp", "textbook mlp", 1)],
@@ -145,6 +147,7 @@ def main() -> None:
     parser.add_argument(
         "groups", nargs="*", help=f"of {', '.join(GROUPS)}; default: all but the last"
     )
+    parser.add_argument("--keep", type=Path, help="copy the last results of each job here")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--size", choices=("sample", "full", "tenfold"), default="full")
     parser.add_argument(
@@ -166,6 +169,8 @@ def main() -> None:
             for job, runs in timings.items():
                 runs.append(measure(job, work))
                 print(f"round {number}: {job}, {runs[-1].seconds:.2f} s", flush=True)
+                if flags.keep and (work / job).is_dir():
+                    shutil.copytree(work / job, flags.keep / job, dirs_exist_ok=True)
     report(pairs, timings)
 
 

@@ -22,17 +22,25 @@ def vary(batch: Tensor, shift: int, rough: float) -> Tensor:
 
 
 def _roughen(images: Tensor) -> Tensor:
-    """More like a photograph taken at home: turned, spread out, creased and unevenly lit."""
+    """More like a photograph taken at home."""
     turn, wide, tall, right, down = _uniform(images, 5).unbind(dim=1)
+    flare, flatness, wrinkles, gamma = (_uniform(images, 4, 1, 1, 1) / 2 + 0.5).unbind(dim=1)
+
+    # The shape: turned, stretched, bent, and with sleeves or legs spread toward the bottom.
     cos, sin = (0.17 * turn).cos(), (0.17 * turn).sin()
     wide, tall = (-0.15 - 0.3 * wide).exp(), 1 + 0.12 * tall.abs()
     rows = [wide * cos, -wide * sin, 0.07 * right, tall * sin, tall * cos, 0.07 * down]
     grid = functional.affine_grid(torch.stack(rows, 1).view(-1, 2, 3), list(images.shape), False)
-    creases = _enlarge(0.12 * _uniform(images, 2, 4, 4)).permute(0, 2, 3, 1)
-    images = functional.grid_sample(images, grid + creases, align_corners=False)
-    images = images * (1 + _enlarge(0.2 * _uniform(images, 1, 7, 7)))
+    x, y = (grid + _smooth(0.12 * _uniform(images, 2, 4, 4)).permute(0, 2, 3, 1)).split(1, dim=3)
+    x = x * (-0.3 * flare * (y.clamp(-1, 1) + 0.5)).exp()
+    images = functional.grid_sample(images, torch.cat([x, y], dim=3), align_corners=False)
+
+    # The light: uneven, flatter, wrinkled, and brighter or darker.
+    images = images * (1 + _smooth(0.2 * _uniform(images, 1, 7, 7)))
+    images = images + 0.5 * flatness * (5 * images).clamp(max=1)
+    images = images * (1 + _smooth(0.3 * wrinkles * _uniform(images, 1, 14, 14)))
     images = images / images.amax((2, 3), keepdim=True).clamp_min(0.01)
-    return images.pow((0.5 * _uniform(images, 1, 1, 1)).exp())
+    return images.pow((gamma - 0.5).exp())
 
 
 def _uniform(images: Tensor, *shape: int) -> Tensor:
@@ -40,5 +48,5 @@ def _uniform(images: Tensor, *shape: int) -> Tensor:
     return torch.rand(len(images), *shape, device=images.device) * 2 - 1
 
 
-def _enlarge(coarse: Tensor) -> Tensor:
+def _smooth(coarse: Tensor) -> Tensor:
     return functional.interpolate(coarse, SIDE, mode="bicubic", align_corners=True)

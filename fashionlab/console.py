@@ -50,6 +50,7 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A path may hold letters that the console's code page lacks.
             sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+        gc.set_threshold(100_000)  # importing torch makes many objects, and little garbage
         try:
             main()
         except BrokenPipeError:  # `| head` has seen enough

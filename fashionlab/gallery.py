@@ -68,7 +68,7 @@ def _answers(run: Run, images: Images, rows: NDArray[Any], columns: int, questio
         if actual == predicted:
             tiles.append(Tile(images[row], f"{answer}\nright", BLUE))
         else:
-            tiles.append(Tile(images[row], f"{answer}\nwrong: {CLASS_NAMES[actual]}", ORANGE))
+            tiles.append(Tile(images[row], f"{answer}\nwrong (is {CLASS_NAMES[actual]})", ORANGE))
     footer = run.record["model"]["caveat"] if tiles else "It got every test image right."
     return sheet(tiles, columns, question, run.title, run.notice, footer)
 

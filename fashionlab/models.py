@@ -4,7 +4,6 @@ Saved weights name their network by its key in MODELS, so a network's layers nev
 a new design gets a new key.
 """
 
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -22,9 +21,16 @@ class Normalise(nn.Module):
         return x * 2 - 1
 
 
-def linear() -> nn.Module:
+class FashionLogisticRegression(nn.Module):
     """A weight for each pixel and class, and a bias for each class: 7,850 numbers."""
-    return nn.Sequential(OrderedDict(linear=nn.Linear(PIXELS, CLASSES)))
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear = nn.Linear(PIXELS, CLASSES)
+
+    def forward(self, x: Tensor) -> Tensor:
+        scores: Tensor = self.linear(x)
+        return scores
 
 
 def mlp() -> nn.Module:
@@ -86,7 +92,8 @@ def cnn(width: int) -> nn.Module:
             layer(4 * width, 6 * width),
             layer(6 * width, 6 * width, pool=3),  # to 3x3
             nn.Flatten(),
-            nn.Linear(6 * width * 3 * 3, CLASSES),
+            *(nn.Linear(6 * width * 3 * 3, 256, bias=False), nn.LayerNorm(256), nn.ReLU()),
+            nn.Linear(256, CLASSES),
         )
     )
 
@@ -111,7 +118,7 @@ class Model:
 
 
 CNN_METHOD = (
-    "A convolutional network: five convolutions with batch norm, then a linear layer. "
+    "A convolutional network: five convolutions with batch norm, then two linear layers. "
     "It averages its scores for each image and for the mirror image."
 )
 MODELS = {
@@ -119,14 +126,14 @@ MODELS = {
         "Softmax regression",
         "One linear layer scores the ten classes, and a softmax turns the scores into "
         "probabilities. This is multiclass logistic regression.",
-        linear,
+        FashionLogisticRegression,
         "fashion_logistic_model.pth",
     ),
     "ovr": Model(
         "One-vs-rest logistic regression",
         "Ten independent logistic regressions each learn one class, relabelled 1, against the "
         "rest, relabelled 0. A softmax over their ten probabilities makes them sum to 1.",
-        linear,
+        FashionLogisticRegression,
         "fashion_ovr_model.pth",
         softmax_of_sigmoids,
         "A softmax over ten probabilities cannot pass 0.232 and can tie, "

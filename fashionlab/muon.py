@@ -1,4 +1,4 @@
-"""Muon (Keller Jordan and others, 2024) for a CNN's filters, with Adam for its other weights.
+"""Muon (Keller Jordan and others, 2024) for a network's hidden layers, with Adam for the rest.
 
 torch.optim.Muon takes only matrices, and works in bfloat16, which many processors lack.
 """
@@ -14,7 +14,7 @@ ADAM_SHARE = 0.1  # of the learning rate
 
 def orthogonalise(matrix: Tensor) -> Tensor:
     """Newton-Schulz steps that bring each singular value near 1, so rare directions learn too."""
-    x = matrix / (matrix.norm() + 1e-7)
+    x: Tensor = matrix / (matrix.norm() + 1e-7)
     for _ in range(4):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
@@ -23,13 +23,11 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 
 class Muon(optim.Optimizer):
     def __init__(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
-        filters: list[nn.Parameter] = []
-        others: list[nn.Parameter] = []
-        for weights in parameters:
-            # The first layer reads raw pixels, and does better with Adam.
-            (filters if weights.ndim == 4 and weights.shape[1] > 1 else others).append(weights)
-        super().__init__(filters, {"lr": lr, "weight_decay": weight_decay})
-        self.adam = optim.Adam(others, lr * ADAM_SHARE)
+        first, *middle, last, last_bias = parameters
+        others = [first, last, last_bias, *(weights for weights in middle if weights.ndim == 1)]
+        hidden = [weights for weights in middle if weights.ndim > 1]
+        super().__init__(hidden, {"lr": lr, "weight_decay": weight_decay})
+        self.adam = optim.Adam(others, lr * ADAM_SHARE, fused=True)
         # The group is shared, so zero_grad and a schedule reach Adam's weights too.
         self.add_param_group(self.adam.param_groups[0])
 
@@ -42,4 +40,4 @@ class Muon(optim.Optimizer):
             velocity.mul_(MOMENTUM).add_(weights.grad)
             direction = orthogonalise(weights.grad.add(velocity, alpha=MOMENTUM).flatten(1))
             weights.mul_(1 - group["lr"] * group["weight_decay"])
-            weights.sub_(direction.view(weights.shape), alpha=group["lr"])
+            weights.sub_(group["lr"] * direction.view(weights.shape))

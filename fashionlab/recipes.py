@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn, optim
 from torch.nn import functional
 
@@ -58,6 +59,13 @@ def _describe(setting: Any) -> Any:
     return getattr(setting, "__name__", str(setting)) if callable(setting) else setting
 
 
+def shuffled(count: int) -> Tensor:
+    """Row numbers in the very order that DataLoader(shuffle=True) gives, without its Python loop."""
+    # It draws two seeds an epoch: one for its workers, and one for the order.
+    _, seed = torch.empty(2, dtype=torch.int64).random_().tolist()
+    return torch.randperm(count, generator=torch.Generator().manual_seed(seed))
+
+
 def linear_decay(done: float) -> float:
     """Long steps to get near the minimum, then ever shorter ones to settle into it."""
     return 1 - done
@@ -80,7 +88,7 @@ NESTEROV = partial(optim.SGD, momentum=0.9, nesterov=True, fused=True)
 CNN = Recipe(
     name="cnn",
     model="cnn",
-    epochs=5,
+    epochs=6,
     batch_size=256,
     lr=0.03,
     weight_decay=0.05,
@@ -139,7 +147,7 @@ RECIPES = [
         CNN,
         name="cnn-long",
         model="wide-cnn",
-        epochs=16,
-        augment=partial(vary, shift=1, rough=0.15),
+        epochs=18,
+        augment=partial(vary, shift=1, rough=0.2),
     ),
 ]
