@@ -11,7 +11,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -65,9 +67,25 @@ GROUPS: dict[str, list[tuple[str, str | None, int]]] = {
 
 class Timing(NamedTuple):
     seconds: float
-    megabytes: float
+    megabytes: float  # with its helper process
+    alone: float
     training: float | None
     accuracy: float | None
+
+
+def peak_memory(process: subprocess.Popen[bytes]) -> tuple[float, float]:
+    """The most resident megabytes of a process with its helpers, and of the process alone."""
+    together, alone, family = 0.0, 0.0, []
+    for tick in count():
+        if process.returncode is not None:
+            break
+        with suppress(psutil.Error):
+            if tick % 20 == 0:  # looking for children is slow enough to disturb the timing
+                family = [parent := psutil.Process(process.pid), *parent.children()]
+            sizes = [member.memory_info().rss / 1e6 for member in family] or [0]
+            together, alone = max(together, sum(sizes)), max(alone, sizes[0])
+        time.sleep(0.05)
+    return together, alone
 
 
 def measure(job: str, work: Path) -> Timing:
@@ -76,21 +94,18 @@ def measure(job: str, work: Path) -> Timing:
     command = [sys.executable, *(word.format(work=work, out=out) for word in JOBS[job].split())]
     variables = {"FASHION_DATA": str(work / "data"), "XDG_CACHE_HOME": str(cache)}
     variables |= {"MPLBACKEND": "Agg", "MPLCONFIGDIR": str(work), "PYTHONWARNINGS": "ignore"}
-    started, peak = time.perf_counter(), 0
-    process = psutil.Popen(
+    started = time.perf_counter()
+    process = subprocess.Popen(
         command, cwd=IMPORT_ROOT, env=os.environ | variables, stdout=subprocess.DEVNULL
     )
-    while True:
-        with suppress(psutil.Error):  # a helper process counts too
-            peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
-        with suppress(psutil.TimeoutExpired):
-            if process.wait(0.05):
-                sys.exit(f"{job} failed")
-            break
-    seconds = time.perf_counter() - started
+    with ThreadPoolExecutor() as pool:
+        watcher = pool.submit(peak_memory, process)
+        if process.wait():
+            sys.exit(f"{job} failed")
+        seconds = time.perf_counter() - started
     record = json.loads((out / "run.json").read_text()) if (out / "run.json").exists() else {}
     training = record.get("times", {}).get("train_seconds")
-    return Timing(seconds, peak / 1e6, training, record.get("metrics", {}).get("accuracy"))
+    return Timing(seconds, *watcher.result(), training, record.get("metrics", {}).get("accuracy"))
 
 
 def write_inputs(work: Path, size: str, photos: Path | None) -> None:
@@ -119,13 +134,13 @@ def report(pairs: list[tuple[str, str | None, int]], timings: dict[str, list[Tim
     def middle(job: str, field: str) -> float:
         return float(median(getattr(timing, field) or 0 for timing in timings[job]))
 
-    rows = [["Job", "Seconds", "Range", "Training", "Accuracy", "Peak MB"]]
+    rows = [["Job", "Seconds", "Range", "Training", "Accuracy", "Peak MB", "Main process"]]
     for job, runs in timings.items():
         training, accuracy = middle(job, "training"), middle(job, "accuracy")
         rows.append([job, f"{middle(job, 'seconds'):.2f}"])
         rows[-1] += [f"{min(t.seconds for t in runs):.2f} to {max(t.seconds for t in runs):.2f}"]
         rows[-1] += [f"{training:.2f}" if training else "", f"{accuracy:.2%}" if accuracy else ""]
-        rows[-1] += [f"{middle(job, 'megabytes'):.0f}"]
+        rows[-1] += [f"{middle(job, field):.0f}" for field in ("megabytes", "alone")]
     print(f"\n{table(rows)}\n")
     for ours, theirs, times in pairs:
         if theirs is None:

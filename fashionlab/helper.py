@@ -50,10 +50,12 @@ class Helper:
 
 def _serve() -> None:
     channel, sys.stdout = sys.stdout.buffer, sys.stderr
-    gc.disable()  # a short life, most of it spent importing
+    gc.disable()  # importing makes many objects, and little garbage
     for module in sys.argv[1:]:
         with suppress(Exception):  # it fails again, and is reported, where it is used
             importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
     function, arguments = pickle.load(sys.stdin.buffer)
     try:
         reply = function(*arguments), ""

@@ -95,7 +95,7 @@ CNN = Recipe(
     optimizer=Muon,
     loss=partial(functional.cross_entropy, label_smoothing=0.1),
     schedule=warm_up_then_decay,
-    augment=partial(vary, shift=0, rough=0.1),
+    augment=partial(vary, shift=0, rough=0.3),
 )
 
 # The default recipe, `tutorial`, stands in train_multiclass.py.
@@ -103,7 +103,7 @@ RECIPES = [
     Recipe(
         name="fast",
         model="softmax",
-        epochs=10,
+        epochs=8,
         batch_size=512,
         lr=0.02,
         weight_decay=1e-4,

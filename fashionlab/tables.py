@@ -128,7 +128,7 @@ def evaluation_text(run: Run, classification_report: str) -> str:
 def summary(run: Run) -> str:
     """What the terminal shows after training."""
     metrics, tag = run.record["metrics"], " (sample data)" * bool(run.notice)
-    # evaluation.txt starts with the two accuracies, then the two blocks of scikit-learn's report.
+    # evaluation.txt starts with the two accuracies, then scikit-learn's report in three blocks.
     report = (run.folder / EVALUATION).read_text("utf-8").split("\n\n")[1:4]
     return _paragraphs(
         table(sweep(run)) if run.record["sweep"] else "",
