@@ -84,6 +84,8 @@ def one_vs_rest_loss(scores: Tensor, labels: Tensor) -> Tensor:
 
 ADAM = partial(optim.Adam, fused=True)
 NESTEROV = partial(optim.SGD, momentum=0.9, nesterov=True, fused=True)
+# Aiming at 91% for the right class, instead of 100%, gives less reward for memorising.
+SMOOTHED = partial(functional.cross_entropy, label_smoothing=0.1)
 
 CNN = Recipe(
     name="cnn",
@@ -93,9 +95,9 @@ CNN = Recipe(
     lr=0.03,
     weight_decay=0.05,
     optimizer=Muon,
-    loss=partial(functional.cross_entropy, label_smoothing=0.1),
+    loss=SMOOTHED,
     schedule=warm_up_then_decay,
-    augment=partial(vary, shift=0, rough=0.3),
+    augment=partial(vary, shift=0, rough=0.1),
 )
 
 # The default recipe, `tutorial`, stands in train_multiclass.py.
@@ -126,10 +128,11 @@ RECIPES = [
     Recipe(
         name="mlp",
         model="mlp",
-        epochs=20,
+        epochs=28,
         batch_size=256,
         lr=0.1,
         optimizer=NESTEROV,
+        loss=SMOOTHED,
         schedule=linear_decay,
         validation=0.1,
     ),
