@@ -60,7 +60,7 @@ def _describe(setting: Any) -> Any:
 
 
 def shuffled(count: int) -> Tensor:
-    """Row numbers in the very order that DataLoader(shuffle=True) gives, without its Python loop."""
+    """Row numbers in the order that DataLoader(shuffle=True) gives, without its Python loop."""
     # It draws two seeds an epoch: one for its workers, and one for the order.
     _, seed = torch.empty(2, dtype=torch.int64).random_().tolist()
     return torch.randperm(count, generator=torch.Generator().manual_seed(seed))
