@@ -91,7 +91,6 @@ class Results:
             raise UserError(
                 f"could not move the results in from {self.draft}: {explain(error)}"
             ) from error
-        run = runs.read(self.folder)
         print(f"\nModel saved: {self.folder / self.weights.name}")
         print(f"Plots and {runs.EVALUATION}: {self.folder}")
         if self.failures:
@@ -99,7 +98,8 @@ class Results:
         if show:
             from fashionlab import figures
 
-            figures.open_windows([self.folder / f for f in run.record["files"] if ".png" in f])
+            files = runs.read(self.folder).record["files"]
+            figures.open_windows([self.folder / name for name in files if ".png" in name])
 
     def _record(self, outcome: Outcome) -> dict[str, Any]:
         assert self.weights

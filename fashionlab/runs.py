@@ -76,7 +76,7 @@ class Run:
         content = self.checked_bytes(ARRAYS, self.record["arrays_sha256"])
         return dict(np.load(io.BytesIO(content), allow_pickle=False))
 
-    @property
+    @cached_property
     def predictions(self) -> NDArray[np.intp]:
         return np.asarray(self.arrays["scores"].argmax(axis=1))
 

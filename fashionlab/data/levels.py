@@ -26,11 +26,11 @@ class Levels:
         rows = slice(len(self.lines), len(self.lines) + len(lines))
         self.lines += lines
         self.peak[rows] = values.max(axis=1)
-        values[self.peak[rows] <= 1] *= 255  # undone in `finish` if the file is not scaled
+        dim = self.peak[rows] <= 1
+        values[dim] *= 255  # undone in `finish` if the file is not scaled
         whole = values if values.dtype == np.uint8 else np.rint(values)
         self.fractional[rows] = (values != whole).any(axis=1)
         self.images[rows] = whole
-        dim = np.flatnonzero(self.peak[rows] <= 1)
         self.fractional[rows][dim] = (whole[dim] % 255 != 0).any(axis=1)
 
     def finish(self, file: str, names: list[str]) -> tuple[Images, str]:
