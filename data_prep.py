@@ -3,7 +3,7 @@
     python data_prep.py                      describes the data
     from data_prep import X_train, y_train   uses it
 
-The variable FASHION_DATA chooses the source: kaggle, zalando, sample, or a folder.
+The variable FASHION_DATA chooses the source: kaggle, zalando, sample, or a folder of your own.
 """
 
 import functools
@@ -11,16 +11,102 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
+from fashionlab import cli
 
-from fashionlab import options
-from fashionlab.classes import CLASS_NAMES, PIXELS
-from fashionlab.console import command
-from fashionlab.data import csv_file, files, sources
-from fashionlab.data.dataset import Dataset, Split
-from fashionlab.paths import BASE_DIR
+with cli.starting(__name__):  # so that Ctrl-C during these imports is no crash
+    import numpy as np
+    import pandas as pd
+    from numpy.typing import NDArray
+
+    from fashionlab.data import sources
+    from fashionlab.data.dataset import Dataset, Split
+    from fashionlab.paths import BASE_DIR as BASE_DIR
+
+Prepared = tuple[NDArray[np.float32], "pd.Series[int]", "pd.Index[str]"]
+
+
+def find_data() -> Dataset:
+    """Download the data if need be, read it, and check it.
+
+    Every row must have 784 pixels from 0 to 255 and a known label, and the test images must not be
+    the training images. A wrong cell would not stop training: it would only spoil the result.
+    """
+    return _load_once(os.environ.get("FASHION_DATA"))
+
+
+def prepare(split: Split) -> Prepared:
+    """X, y and the names of X's columns."""
+    if split.are_photos:
+        X, column = split.images, "feature"  # a pretrained network has made each into 768 numbers
+    else:
+        # Inputs near 1 keep the gradients a sensible size. Dividing by a constant learns nothing
+        # from the data, so there is no scaler to save: new images only need the same division.
+        X, column = np.divide(split.images, 255, dtype=np.float32), "pixel"
+    # The label is the answer, so it stays out of X.
+    y = pd.Series(split.labels, name="label")
+    return X, y, pd.Index([f"{column}{i + 1}" for i in range(X.shape[1])])
+
+
+def arrays(dataset: Dataset) -> dict[str, Any]:
+    """What `from data_prep import ...` gives."""
+    # The dataset comes already split. Keeping that split keeps scores comparable with others'.
+    X_train, y_train, train_columns = prepare(dataset.train)
+    X_test, y_test, test_columns = prepare(dataset.test)
+    return {
+        "X_train": X_train,
+        "X_test": X_test,
+        "y_train": y_train,
+        "y_test": y_test,
+        "train_columns": train_columns,
+        "test_columns": test_columns,
+        "CLASS_NAMES": list(dataset.classes.names),
+        "DATA_DIR": dataset.folder,
+        "DATASET": dataset,
+    }
+
+
+def load_csv(filename: str | Path) -> Prepared:
+    """X, y and the pixel columns of a file in DATA_DIR, or at an absolute path."""
+    return prepare(sources.split_in(Path(filename), find_data))
+
+
+@cli.command
+def main() -> None:
+    flags = cli.data_flags()
+    forget()
+    dataset = find_data()
+    data = arrays(dataset)
+    print(dataset)
+
+    print("\nShapes")
+    for name in ("X_train", "X_test", "y_train", "y_test"):
+        print(f"{name:7}: {data[name].shape}")
+
+    kind = "feature" if dataset.train.are_photos else "pixel"
+    print(f"\nTraining {kind} range: {data['X_train'].min()} to {data['X_train'].max()}")
+
+    print("\nImages in each class   train    test")
+    for label, name in enumerate(data["CLASS_NAMES"]):
+        train, test = (data["y_train"] == label).sum(), (data["y_test"] == label).sum()
+        if train or test:
+            print(f"{f'{label}: {name}':20} {train:7} {test:7}")
+
+    if flags.show is not None:
+        from fashionlab.cli.showing import show_training_rows  # Matplotlib is slow to import
+
+        show_training_rows(dataset, flags.show)
+
+
+# The rest loads these names on first use, so that `--help` and a bare import download nothing.
+X_train: NDArray[np.float32]  # (60000, 784): a row for each image, a column for each pixel
+X_test: NDArray[np.float32]  # (10000, 784)
+y_train: "pd.Series[int]"  # (60000,): each image's class, as a position in CLASS_NAMES
+y_test: "pd.Series[int]"  # (10000,)
+train_columns: "pd.Index[str]"  # pixel1 to pixel784, row by row from the top left
+test_columns: "pd.Index[str]"
+CLASS_NAMES: list[str]  # T-shirt/top, Trouser, ..., or your own data's
+DATA_DIR: Path
+DATASET: Dataset  # the unscaled arrays, their source and their release
 
 __all__ = [
     "BASE_DIR",
@@ -36,90 +122,20 @@ __all__ = [
     "y_train",
 ]
 
-# Declared here and filled on first use, so that `--help` and a bare import download nothing.
-X_train: NDArray[np.float32]  # (60000, 784): a row for each image, a column for each pixel
-X_test: NDArray[np.float32]  # (10000, 784)
-y_train: "pd.Series[int]"  # (60000,): each image's class, as a position in CLASS_NAMES
-y_test: "pd.Series[int]"  # (10000,)
-train_columns: "pd.Index[str]"  # pixel1 to pixel784, row by row from the top left
-test_columns: "pd.Index[str]"
-DATA_DIR: Path
-DATASET: Dataset  # the unscaled arrays, their source and their release
-
-Prepared = tuple[NDArray[np.float32], "pd.Series[int]", "pd.Index[str]"]
+_load_once = functools.lru_cache(maxsize=1)(sources.load)
+_arrays_once = functools.lru_cache(maxsize=1)(arrays)
 
 
-@functools.cache
-def find_data() -> Dataset:
-    """Download the data if need be, read it, and check every cell."""
-    return sources.load(os.environ.get("FASHION_DATA"))
-
-
-def prepare(split: Split) -> Prepared:
-    # Inputs near 1 keep the gradients a sensible size. Dividing by a constant learns nothing
-    # from the data, so there is no scaler to save: new images only need the same division.
-    X = np.divide(split.images, 255, dtype=np.float32)
-    # The label is the answer, so it stays out of X.
-    y = pd.Series(split.labels, name="label")
-    return X, y, pd.Index([f"pixel{i}" for i in range(1, PIXELS + 1)])
-
-
-def load_csv(filename: str | Path) -> Prepared:
-    """X, y and the pixel columns of a file in DATA_DIR, or at an absolute path."""
-    # Kaggle's two file names stand for the two splits, whichever source they come from.
-    if str(filename) == "fashion-mnist_train.csv":
-        return prepare(find_data().train)
-    if str(filename) == "fashion-mnist_test.csv":
-        return prepare(find_data().test)
-    path = Path(filename) if Path(filename).is_absolute() else find_data().folder / filename
-    return prepare(csv_file.read_split(files.only_file(path)))
-
-
-@functools.cache
-def arrays() -> dict[str, Any]:
-    # The dataset comes already split. Keeping that split keeps scores comparable with others'.
-    X_train, y_train, train_columns = load_csv("fashion-mnist_train.csv")
-    X_test, y_test, test_columns = load_csv("fashion-mnist_test.csv")
-    return {
-        "X_train": X_train,
-        "X_test": X_test,
-        "y_train": y_train,
-        "y_test": y_test,
-        "train_columns": train_columns,
-        "test_columns": test_columns,
-        "DATA_DIR": find_data().folder,
-        "DATASET": find_data(),
-    }
+def forget() -> None:
+    """Have the next import read the data again."""
+    _load_once.cache_clear()
 
 
 def __getattr__(name: str) -> Any:
     """Python calls this for a name that the module lacks: here, an array not yet loaded."""
     if name in __all__:
-        return arrays()[name]
+        return _arrays_once(find_data())[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-@command
-def main() -> None:
-    rows_to_show = options.for_data_prep()
-    data = arrays()
-    print(data["DATASET"])
-
-    print("\nShapes")
-    for name in ("X_train", "X_test", "y_train", "y_test"):
-        print(f"{name:7}: {data[name].shape}")
-
-    print(f"\nTraining pixel range: {data['X_train'].min()} to {data['X_train'].max()}")
-
-    print("\nImages in each class   train    test")
-    for label, name in enumerate(CLASS_NAMES):
-        train, test = ((data[y] == label).sum() for y in ("y_train", "y_test"))
-        print(f"{label}: {name:17} {train:7} {test:7}")
-
-    if rows_to_show is not None:
-        from fashionlab import gallery  # Matplotlib is slow to import, so only when asked
-
-        gallery.show_training_rows(data["DATASET"], rows_to_show)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 import importlib
 
-from fashionlab.console import Parser, command
+from fashionlab.cli.console import command, interrupt_afterwards
+from fashionlab.cli.flags import MODEL_HELP, Parser, filled
 from fashionlab.paths import OUTPUT_DIR, user_path
 
 
@@ -25,14 +26,19 @@ def main() -> None:
         metavar="DIR",
         help="a results folder or a .pth file (default: outputs)",
     )
+    predict.add_argument("--model", type=filled, metavar="FILE.py:NAME", help=MODEL_HELP)
     predict.add_argument(
-        "--csv", type=user_path, metavar="FILE", help="write all ten probabilities to this file"
+        "--csv", type=user_path, metavar="FILE", help="write all the probabilities to this file"
     )
     predict.add_argument(
         "--preview", type=user_path, metavar="FILE", help="draw what the model saw, as a PNG"
     )
     add("compare", "Print and plot runs side by side.").add_argument(
-        "folders", nargs="*", type=user_path, metavar="DIR", help="default: every run in outputs"
+        "folders",
+        nargs="*",
+        type=user_path,
+        metavar="DIR",
+        help="a run, or a folder with runs in its subfolders (default: outputs)",
     )
     add("report", "Write a run up as one HTML page.").add_argument(
         "folder",
@@ -45,7 +51,9 @@ def main() -> None:
 
     flags = vars(parser.parse_args())
     # Each command imports only what it needs: compare and report never wait for torch.
-    importlib.import_module(f"fashionlab.commands.{flags.pop('command')}").main(**flags)
+    with interrupt_afterwards():
+        module = importlib.import_module(f"fashionlab.cli.{flags.pop('command')}")
+    module.main(**flags)
 
 
 if __name__ == "__main__":

@@ -1,24 +1,39 @@
 """Random changes to training images that leave their class as it was."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fashionlab.classes import SIDE
+from fashionlab.data.table import SIDE
 
 
-def vary(batch: Tensor, shift: int, rough: float) -> Tensor:
-    """Mirror half the images, move each by up to `shift` pixels, and roughen a share of them."""
-    images = batch.view(-1, 1, SIDE, SIDE)
-    images = torch.where(_uniform(images, 1, 1, 1) < 0, images.flip(3), images)
-    if shift:
-        windows = functional.pad(images, [shift] * 4).unfold(2, SIDE, 1).unfold(3, SIDE, 1)
-        down, across = torch.randint(2 * shift + 1, (2, len(images)), device=images.device)
-        images = windows[torch.arange(len(images), device=images.device), :, down, across]
-    # The batch is shuffled, so its first images are as random a choice as any.
-    if count := int(rough * len(images)):
-        images = torch.cat([_roughen(images[:count]), images[count:]])
-    return images.flatten(1)
+@dataclass(frozen=True, kw_only=True)
+class Vary:
+    """Called on a batch, returns a varied one."""
+
+    shift: int  # move each image by up to this many pixels
+    rough: float  # make this share of them more like photographs
+    mirror: bool = True  # mirror half of them
+
+    def __call__(self, batch: Tensor) -> Tensor:
+        images = batch.view(-1, 1, SIDE, SIDE)
+        if self.mirror:
+            images = torch.where(_uniform(images, 1, 1, 1) < 0, images.flip(3), images)
+        if self.shift:
+            images = _shift(images, self.shift)
+        # The batch is shuffled, so its first images are as random a choice as any.
+        if count := int(self.rough * len(images)):
+            images = torch.cat([_roughen(images[:count]), images[count:]])
+        return images.flatten(1)
+
+
+def _shift(images: Tensor, most: int) -> Tensor:
+    padded = functional.pad(images, (most, most, most, most))
+    windows = padded.unfold(2, SIDE, 1).unfold(3, SIDE, 1)  # every 28x28 part of each image
+    down, across = torch.randint(2 * most + 1, (2, len(images)), device=images.device)
+    return windows[torch.arange(len(images), device=images.device), :, down, across]
 
 
 def _roughen(images: Tensor) -> Tensor:
@@ -40,7 +55,8 @@ def _roughen(images: Tensor) -> Tensor:
     images = images + 0.5 * flatness * (5 * images).clamp(max=1)
     images = images * (1 + _smooth(0.3 * wrinkles * _uniform(images, 1, 14, 14)))
     images = images / images.amax((2, 3), keepdim=True).clamp_min(0.01)
-    return images.pow((gamma - 0.5).exp())
+    # Pixels below 0, as after standardising, have no fractional power.
+    return images.sign() * images.abs().pow((gamma - 0.5).exp())
 
 
 def _uniform(images: Tensor, *shape: int) -> Tensor:

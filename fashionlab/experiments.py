@@ -1,115 +1,110 @@
-"""Around the training loop: the validation split, the best epoch, early stopping and sweeps.
+"""Around the training loop: checks before it, the validation split, and the choice among recipes.
 
 Nothing here is given the test set, so nothing here can be chosen by it.
 """
 
-import copy
-import math
+import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch import Tensor, nn, optim
 from tqdm import tqdm
 
-from fashionlab.console import UserError
-from fashionlab.models import score
+from fashionlab import devices, networks
+from fashionlab.augment import Vary
+from fashionlab.calibration import Calibration
+from fashionlab.data import likeness
+from fashionlab.data.table import PIXELS
+from fashionlab.errors import UserError
+from fashionlab.history import Candidate, Epoch
+from fashionlab.models import MODELS, score
 from fashionlab.recipes import Recipe
+from fashionlab.trial import Data as Data
+from fashionlab.trial import Trial
 
-Data = tuple[Tensor, Tensor]  # pixels and labels
-OnEpoch = Callable[[nn.Module, Tensor, Tensor], bool]  # model, scores, labels -> stop now?
+OnEpoch = Callable[[nn.Module, optim.Optimizer, Tensor, Tensor], bool]  # rows, scores -> stop?
 Train = Callable[[Recipe, Data, OnEpoch], nn.Module]
 
-
-@dataclass
-class Trial:
-    """Watches one recipe train, an epoch at a time, and holds on to its best epoch."""
-
-    recipe: Recipe
-    held_out: Data | None
-    history: list[dict[str, float]] = field(default_factory=list)
-    best_epoch: int = 0
-    weights: dict[str, Any] = field(default_factory=dict)
-    diverged: bool = False
-
-    @property
-    def best(self) -> dict[str, float]:
-        return self.history[self.best_epoch - 1]
-
-    def on_epoch(self, model: nn.Module, scores: Tensor, labels: Tensor) -> bool:
-        epoch = len(self.history) + 1
-        loss, accuracy = self._measure(scores, labels)
-        row = {"epoch": epoch, "loss": loss, "accuracy": accuracy}
-        line = f"Epoch [{epoch:02d}/{self.recipe.epochs}] Loss: {loss:.4f}"
-        if self.held_out:
-            X, y = self.held_out
-            held_loss, held_accuracy = self._measure(score(model, X), y.cpu())
-            row |= {"validation_loss": held_loss, "validation_accuracy": held_accuracy}
-            line += f" Accuracy: {accuracy:.2%} | Validation loss: {held_loss:.4f}"
-            line += f" Accuracy: {held_accuracy:.2%}"
-        self.history.append(row)
-        tqdm.write(line)
-
-        weights = model.state_dict()
-        finite = all(map(math.isfinite, row.values()))
-        self.diverged = not (finite and all(w.isfinite().all() for w in weights.values()))
-        if epoch == 1 or not self.held_out or row["validation_loss"] < self.best["validation_loss"]:
-            # A copy, since state_dict() shares its memory with the weights that go on changing.
-            self.best_epoch, self.weights = epoch, copy.deepcopy(weights)
-        return self.diverged or epoch - self.best_epoch == self.recipe.patience
-
-    def _measure(self, scores: Tensor, labels: Tensor) -> tuple[float, float]:
-        right = int((scores.argmax(dim=1) == labels).sum())
-        return self.recipe.loss(scores, labels).item(), right / len(labels)
-
-    def summary(self) -> dict[str, Any]:
-        settings = {"lr": self.recipe.lr, "weight_decay": self.recipe.weight_decay}
-        return settings | {"diverged": self.diverged} | ({} if self.diverged else self.best)
+USUAL_VALIDATION = 0.1
+SMALL = 30_000  # weights: a linear layer's step is then done before a second core could help
 
 
 @dataclass(frozen=True)
 class Outcome:
     model: nn.Module  # with the winner's best weights
+    calibration: Calibration
     winner: Trial
-    trials: list[Trial]
+    sweep: list[Candidate]  # empty unless there was a choice
+    data: Data  # all that it was given, validation rows included
+    started: float  # by time.perf_counter
     seconds: float
-    train: Train
+    loop_code: str
+    model_code: str
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.winner.recipe
+
+    @property
+    def history(self) -> list[Epoch]:
+        return self.winner.history
+
+    @property
+    def weights_file(self) -> str:
+        if isinstance(self.recipe.model, str):
+            return MODELS[self.recipe.model].weights_file
+        name = networks.name_of(self.recipe.model)
+        if name == "FashionLogisticRegression":
+            return MODELS["softmax"].weights_file
+        word = re.sub(r"\W", "", name.lower())
+        return f"fashion_{word}_model.pth"
 
 
-def run(train: Train, recipes: list[Recipe], data: Data) -> Outcome:
-    """Train each recipe on the same split, and return the one with the lowest validation loss."""
-    first = recipes[0]
-    if len(recipes) > 1 and not first.validation:
-        raise UserError("choosing among several recipes needs a validation split.")
-    data, held_out = split(data, first.validation, first.seed)
+def run(train: Train, recipes: list[Recipe], data: Data, classes: int | None = None) -> Outcome:
+    """Train each recipe on the same split, and return the one that validates best."""
+    X, y = data
+    if len(X) != len(y) or not len(y):
+        raise UserError(f"X has {len(X):,} rows and y has {len(y):,}. Take the same rows of both.")
+    fraction = max(recipe.validation for recipe in recipes)
+    if len(recipes) > 1 or recipes[0].patience:
+        fraction = fraction or USUAL_VALIDATION
+    training, held_out = split(data, fraction, recipes[0].seed)
     if held_out:
-        print(f"Training on {len(data[1]):,} images, validating on {len(held_out[1]):,}")
-    trials = [Trial(recipe, held_out) for recipe in recipes]
+        print(f"Training on {len(training[1]):,} images, validating on {len(held_out[1]):,}")
+    classes = classes or int(y.max()) + 1
+    recipes = [_suited(replace(r, classes=classes, validation=fraction), data) for r in recipes]
+    spares = [_checked_network(recipe, training[0]) for recipe in recipes]
+    # Now, since their files may be edited while they train.
+    loop_code = networks.code_of(train)
+    model_codes = [_own_code(recipe, spare) for recipe, spare in zip(recipes, spares, strict=True)]
     # The first optimizer makes PyTorch import its compiler, which is no part of training.
-    torch.optim.SGD([torch.zeros(1)])
+    optim.SGD([torch.zeros(1)])
 
+    trials, models = [Trial(recipe, training, held_out) for recipe in recipes], []
     started = time.perf_counter()
-    with _threads(first.threads), _progress(recipes, len(data[1])):
-        for trial in trials:
-            if len(trials) > 1:
-                tqdm.write(f"\nlr {trial.recipe.lr:g}, weight decay {trial.recipe.weight_decay:g}")
-            model = train(trial.recipe, data, trial.on_epoch)
+    for trial, spare in zip(trials, spares, strict=True):
+        if len(trials) > 1:
+            print(f"\n{_candidate(trial, trials)}")
+        if trial.recipe.patience and trial.patient_until:
+            print(f"The learning rate falls, so patience counts from epoch {trial.patient_until}.")
+        with _threads_for(spare), torch.random.fork_rng(devices=[]):
+            models.append(train(trial.recipe, training, trial.on_epoch))
     seconds = time.perf_counter() - started
 
-    finished = [trial for trial in trials if not trial.diverged]
-    if not finished:
-        raise UserError(
-            "training diverged: the loss is no longer finite. Nothing was saved or replaced. "
-            "Try a lower --lr."
-        )
-    winner = min(finished, key=lambda trial: trial.best.get("validation_loss", 0))
+    best = _best(trials)
+    winner, model = trials[best], models[best]
     model.load_state_dict(winner.weights)
-    return Outcome(model, winner, trials, seconds, train)
+    sweep = [_candidate(trial, trials, winner) for trial in trials] if len(trials) > 1 else []
+    calibration = winner.recipe.calibration
+    if held_out and calibration.smoothing:
+        calibration = calibration.fitted(score(model, held_out[0].clone()), held_out[1].cpu())
+    return Outcome(
+        model, calibration, winner, sweep, data, started, seconds, loop_code, model_codes[best]
+    )
 
 
 def split(data: Data, fraction: float, seed: int) -> tuple[Data, Data | None]:
@@ -131,30 +126,89 @@ def split(data: Data, fraction: float, seed: int) -> tuple[Data, Data | None]:
     return (X[~mask], y[~mask]), (X[mask], y[mask])
 
 
+def progress(batches: tuple[Tensor, ...]) -> Iterable[Tensor]:
+    """The same batches. On a terminal, an epoch that takes a while shows a bar."""
+    layout = "{percentage:3.0f}% |{bar:30}| {remaining} left in this epoch"
+    return tqdm(batches, bar_format=layout, leave=False, disable=None, delay=1)
+
+
+def _suited(recipe: Recipe, data: Data) -> Recipe:
+    """The recipe as it can really run, on this data and this device."""
+    X, y = data
+    built_in = MODELS.get(recipe.model) if isinstance(recipe.model, str) else None
+    needs_pixels = isinstance(recipe.augment, Vary) or (built_in and built_in.needs_pixels)
+    if needs_pixels and X.shape[1] != PIXELS:
+        raise UserError(
+            f"the recipe {recipe.name} needs 28x28 pixels, but photographs become {X.shape[1]} "
+            "features. Use the default recipe, fast, ovr or mlp."
+        )
+    if isinstance(recipe.augment, Vary) and recipe.augment.mirror and not _are_clothes(data):
+        print("These are not clothes, so nothing is mirrored: a b would become a d.")
+        recipe = replace(recipe, augment=replace(recipe.augment, mirror=False))
+        if built_in and built_in.unmirrored:
+            recipe = replace(recipe, model=built_in.unmirrored)
+    return replace(recipe, bfloat16=recipe.bfloat16 and devices.has_bfloat16(y.device))
+
+
+def _are_clothes(data: Data) -> bool:
+    X, y = (part[:: max(len(part) // likeness.ENOUGH, 1)].cpu().numpy() for part in data)
+    levels = (X - X.min()) * 255 / (np.ptp(X) or 1)  # however they were scaled
+    return bool(y.max() < 10) and likeness.are_clothes(levels.astype(np.uint8), y)
+
+
+def _checked_network(recipe: Recipe, X: Tensor) -> nn.Module:
+    network = networks.spare(recipe.model, X.shape[1], recipe.classes)
+    networks.check_shapes(network, networks.name_of(recipe.model), X, recipe.classes)
+    has_lone_row = len(X) % recipe.batch_size == 1 or recipe.batch_size == 1
+    if has_lone_row and any(isinstance(layer, nn.BatchNorm1d) for layer in network.modules()):
+        raise UserError(
+            f"batches of {recipe.batch_size} leave one of the {len(X):,} rows on its own, and "
+            "batch norm needs two. Choose another --batch-size."
+        )
+    return network
+
+
+def _own_code(recipe: Recipe, network: nn.Module) -> str:
+    """The text of what builds the network, and of each part that the user wrote."""
+    if isinstance(recipe.model, str):
+        return ""
+    kinds = [type(layer) for layer in network.modules()]
+    own = [kind for kind in kinds if not kind.__module__.startswith(("torch.", "fashionlab."))]
+    return "\n\n".join(filter(None, dict.fromkeys(map(networks.code_of, [recipe.model, *own]))))
+
+
+def _best(trials: list[Trial]) -> int:
+    finished = [at for at, trial in enumerate(trials) if not trial.diverged]
+    if not finished:
+        raise UserError(
+            "training diverged: the loss is no longer finite. Nothing was saved or replaced. "
+            "Try a lower --lr."
+        )
+    losses = {(str(trial.recipe.loss), trial.recipe.calibration) for trial in trials}
+    if len(losses) > 1:  # different kinds of loss cannot be compared
+        return max(finished, key=lambda at: trials[at].best.validation_accuracy or 0)
+    return min(finished, key=lambda at: trials[at].best.validation_loss or 0)
+
+
+def _candidate(trial: Trial, trials: list[Trial], winner: Trial | None = None) -> Candidate:
+    recipe = trial.recipe
+    candidate = Candidate(recipe.lr, recipe.weight_decay, trial.diverged, trial is winner)
+    if any(other.recipe.model != recipe.model for other in trials):
+        candidate.network = networks.name_of(recipe.model)
+    if trial.history and not trial.diverged:
+        best = trial.best
+        candidate.epoch, candidate.loss, candidate.accuracy = best.epoch, best.loss, best.accuracy
+        candidate.validation_loss = best.validation_loss
+        candidate.validation_accuracy = best.validation_accuracy
+    return candidate
+
+
 @contextmanager
-def _threads(count: int | None) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count or before)
+def _threads_for(network: nn.Module) -> Iterator[None]:
+    before, parameters = torch.get_num_threads(), list(network.parameters())
+    if len(parameters) <= 2 and sum(weights.numel() for weights in parameters) < SMALL:
+        torch.set_num_threads(1)
     try:
         yield
     finally:
         torch.set_num_threads(before)
-
-
-@contextmanager
-def _progress(recipes: list[Recipe], rows: int) -> Iterator[None]:
-    """Time remaining, on a terminal. It counts the optimizer's steps, so the loop need not."""
-    steps, maker = sum(recipe.steps(rows) for recipe in recipes), recipes[0].optimizer
-    kind: Any = getattr(maker, "func", maker)
-    layout = "{percentage:3.0f}% |{bar:30}| {remaining} left"
-    with tqdm(total=steps, bar_format=layout, leave=False, disable=None, smoothing=0.05) as bar:
-        if bar.disable:
-            yield
-            return
-
-        def advance(optimizer: torch.optim.Optimizer, *_: object) -> None:
-            if isinstance(optimizer, kind):  # one optimizer may step another
-                bar.update()
-
-        with register_optimizer_step_post_hook(advance):
-            yield

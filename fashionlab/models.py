@@ -1,4 +1,4 @@
-"""The networks. Each takes (N, 784) pixels in 0..1 and returns (N, 10) scores.
+"""The built-in networks. Each takes (N, inputs) numbers and returns (N, classes) scores.
 
 Saved weights name their network by its key in MODELS, so a network's layers never change:
 a new design gets a new key.
@@ -11,7 +11,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from fashionlab.classes import CLASSES, PIXELS, SIDE
+from fashionlab.data.table import PIXELS, SIDE
 
 
 class Normalise(nn.Module):
@@ -22,43 +22,52 @@ class Normalise(nn.Module):
 
 
 class FashionLogisticRegression(nn.Module):
-    """A weight for each pixel and class, and a bias for each class: 7,850 numbers."""
+    """The script's class as shipped. Saved runs open with this one, however that is edited."""
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: int = PIXELS, classes: int = 10) -> None:
         super().__init__()
-        self.linear = nn.Linear(PIXELS, CLASSES)
+        self.linear = nn.Linear(inputs, classes)
 
     def forward(self, x: Tensor) -> Tensor:
         scores: Tensor = self.linear(x)
         return scores
 
 
-def mlp() -> nn.Module:
+def mlp(inputs: int = PIXELS, classes: int = 10) -> nn.Module:
     return nn.Sequential(
         Normalise(),
-        *(nn.Linear(PIXELS, 256), nn.ReLU(), nn.Dropout(0.2)),
-        *(nn.Linear(256, 128), nn.ReLU(), nn.Dropout(0.2)),
-        *(nn.Linear(128, 64), nn.ReLU(), nn.Dropout(0.2)),
-        nn.Linear(64, CLASSES),
+        nn.Linear(inputs, 256),
+        nn.ReLU(),
+        nn.Dropout(0.2),
+        nn.Linear(256, 128),
+        nn.ReLU(),
+        nn.Dropout(0.2),
+        nn.Linear(128, 64),
+        nn.ReLU(),
+        nn.Dropout(0.2),
+        nn.Linear(64, classes),
     )
 
 
-def _on_pictures(*layers: nn.Module) -> nn.Module:
-    network = nn.Sequential(nn.Unflatten(1, (1, SIDE, SIDE)), *layers)
-    # Convolutions run faster with each pixel's channels side by side in memory.
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
-
-
-def tinyvgg() -> nn.Module:
-    def block(inputs: int) -> nn.Module:
-        # Pooling before the ReLU gives the same numbers, and leaves it a quarter of the work.
+def tinyvgg(classes: int = 10) -> nn.Module:
+    def block(channels: int) -> nn.Module:
         return nn.Sequential(
-            *(nn.Conv2d(inputs, 10, 3, padding=1), nn.ReLU(inplace=True)),
-            *(nn.Conv2d(10, 10, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()),
+            nn.Conv2d(channels, 10, 3, padding=1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(10, 10, 3, padding=1),
+            nn.MaxPool2d(2),  # before the ReLU: the same numbers, for a quarter of its work
+            nn.ReLU(),
         )
 
-    network = _on_pictures(
-        Normalise(), block(1), block(10), nn.Flatten(), nn.Linear(10 * 7 * 7, CLASSES)
+    network = _channels_last(
+        nn.Sequential(
+            nn.Unflatten(1, (1, SIDE, SIDE)),
+            Normalise(),
+            block(1),
+            block(10),
+            nn.Flatten(),
+            nn.Linear(10 * 7 * 7, classes),
+        )
     )
     # PyTorch's first weights fade the signal at each ReLU. Kaiming's do not, and save an epoch.
     for layer in network.modules():
@@ -76,68 +85,64 @@ class BothWays(nn.Sequential):
         return scores if self.training else (scores + super().forward(input.flip(3))) / 2
 
 
-def cnn(width: int) -> nn.Module:
-    def layer(inputs: int, outputs: int, pool: int = 0) -> nn.Module:
-        # Pooling first leaves batch norm and ReLU a quarter of the work.
-        pooling = [nn.MaxPool2d(pool, stride=2)] if pool else []
-        convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-        return nn.Sequential(convolution, *pooling, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+def cnn(width: int, classes: int = 10, mirror: bool = True) -> nn.Module:
+    def layer(before: int, after: int, pool: int = 0) -> nn.Module:
+        steps = nn.Sequential(nn.Conv2d(before, after, 3, padding=1, bias=False))
+        if pool:  # first, which leaves batch norm and ReLU a quarter of the work
+            steps.append(nn.MaxPool2d(pool, stride=2))
+        steps.append(nn.BatchNorm2d(after))
+        steps.append(nn.ReLU(inplace=True))
+        return steps
 
-    return _on_pictures(
-        BothWays(
-            # Two layers at full size: the fine detail is what tells a shirt from a T-shirt.
-            layer(1, width),
-            layer(width, 2 * width, pool=2),  # to 14x14
-            layer(2 * width, 4 * width, pool=2),  # to 7x7
-            layer(4 * width, 6 * width),
-            layer(6 * width, 6 * width, pool=3),  # to 3x3
-            nn.Flatten(),
-            *(nn.Linear(6 * width * 3 * 3, 256, bias=False), nn.LayerNorm(256), nn.ReLU()),
-            nn.Linear(256, CLASSES),
-        )
+    stack = BothWays if mirror else nn.Sequential
+    layers = stack(
+        # Two layers at full size: the fine detail is what tells a shirt from a T-shirt.
+        layer(1, width),
+        layer(width, 2 * width, pool=2),  # to 14x14
+        layer(2 * width, 4 * width, pool=2),  # to 7x7
+        layer(4 * width, 6 * width),
+        layer(6 * width, 6 * width, pool=3),  # to 3x3
+        nn.Flatten(),
+        nn.Linear(6 * width * 3 * 3, 256, bias=False),
+        nn.LayerNorm(256),
+        nn.ReLU(),
+        nn.Linear(256, classes),
     )
+    return _channels_last(nn.Sequential(nn.Unflatten(1, (1, SIDE, SIDE)), layers))
 
 
-def softmax(scores: Tensor) -> Tensor:
-    return scores.softmax(dim=1)
-
-
-def softmax_of_sigmoids(scores: Tensor) -> Tensor:
-    """Ten unrelated yes-or-no probabilities, made to sum to 1."""
-    return scores.sigmoid().softmax(dim=1)
+def _channels_last(network: nn.Module) -> nn.Module:
+    """Convolutions run faster with each pixel's channels side by side in memory."""
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
 
 @dataclass(frozen=True)
 class Model:
     title: str
     method: str
-    build: Callable[[], nn.Module]
+    build: Callable[..., nn.Module]
     weights_file: str
-    probabilities: Callable[[Tensor], Tensor] = softmax
-    caveat: str = ""  # shown with the probabilities; with one, the loss is not comparable either
+    needs_pixels: bool = False
+    unmirrored: str = ""  # the model to use instead where a mirror image may be another class
 
 
-CNN_METHOD = (
-    "A convolutional network: five convolutions with batch norm, then two linear layers. "
-    "It averages its scores for each image and for the mirror image."
-)
+CNN_METHOD = "A convolutional network: five convolutions with batch norm, then two linear layers."
+BOTH_WAYS = f"{CNN_METHOD} It averages its scores for each image and for the mirror image."
+CNN_FILE, WIDE_FILE = "fashion_cnn_model.pth", "fashion_wide_cnn_model.pth"
 MODELS = {
     "softmax": Model(
         "Softmax regression",
-        "One linear layer scores the ten classes, and a softmax turns the scores into "
+        "One linear layer scores the classes, and a softmax turns the scores into "
         "probabilities. This is multiclass logistic regression.",
         FashionLogisticRegression,
         "fashion_logistic_model.pth",
     ),
     "ovr": Model(
         "One-vs-rest logistic regression",
-        "Ten independent logistic regressions each learn one class, relabelled 1, against the "
-        "rest, relabelled 0. A softmax over their ten probabilities makes them sum to 1.",
+        "Independent logistic regressions each learn one class, relabelled 1, against the "
+        "rest, relabelled 0. A softmax over their probabilities makes them sum to 1.",
         FashionLogisticRegression,
         "fashion_ovr_model.pth",
-        softmax_of_sigmoids,
-        "A softmax over ten probabilities cannot pass 0.232 and can tie, "
-        "so the class comes from the scores.",
     ),
     "mlp": Model(
         "Multilayer perceptron (MLP)",
@@ -151,15 +156,20 @@ MODELS = {
         "then a linear layer.",
         tinyvgg,
         "fashion_tinyvgg_model.pth",
+        needs_pixels=True,
     ),
-    "cnn": Model("CNN", CNN_METHOD, partial(cnn, 16), "fashion_cnn_model.pth"),
-    "wide-cnn": Model("Wide CNN", CNN_METHOD, partial(cnn, 24), "fashion_wide_cnn_model.pth"),
+    "cnn": Model("CNN", BOTH_WAYS, partial(cnn, 16), CNN_FILE, True, "one-way-cnn"),
+    "wide-cnn": Model("Wide CNN", BOTH_WAYS, partial(cnn, 24), WIDE_FILE, True, "one-way-wide-cnn"),
+    "one-way-cnn": Model("CNN", CNN_METHOD, partial(cnn, 16, mirror=False), CNN_FILE, True),
+    "one-way-wide-cnn": Model(
+        "Wide CNN", CNN_METHOD, partial(cnn, 24, mirror=False), WIDE_FILE, True
+    ),
 }
 
 
 @torch.no_grad()  # nothing is learned here, so no gradients need recording
 def score(network: nn.Module, X: Tensor) -> Tensor:
-    """The network's ten scores for each row of X, on the CPU."""
+    """The network's scores for each row of X, on the CPU."""
     network.eval()  # turns dropout off, and stops batch norm from adapting
     device = next(network.parameters()).device
     return torch.cat([network(batch.to(device)) for batch in X.split(256)]).cpu()

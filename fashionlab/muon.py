@@ -23,11 +23,13 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 
 class Muon(optim.Optimizer):
     def __init__(self, parameters: Iterable[nn.Parameter], lr: float, weight_decay: float) -> None:
-        first, *middle, last, last_bias = parameters
-        others = [first, last, last_bias, *(weights for weights in middle if weights.ndim == 1)]
-        hidden = [weights for weights in middle if weights.ndim > 1]
+        parameters = list(parameters)
+        matrices = [weights for weights in parameters if weights.ndim > 1]
+        # The first and the last layer do better with Adam, unless there is no other.
+        hidden = matrices[1:-1] or matrices[:1]
+        others = [weights for weights in parameters if not any(weights is h for h in hidden)]
         super().__init__(hidden, {"lr": lr, "weight_decay": weight_decay})
-        self.adam = optim.Adam(others, lr * ADAM_SHARE, fused=True)
+        self.adam = optim.Adam([{"params": others}], lr * ADAM_SHARE, fused=True)
         # The group is shared, so zero_grad and a schedule reach Adam's weights too.
         self.add_param_group(self.adam.param_groups[0])
 
@@ -36,6 +38,8 @@ class Muon(optim.Optimizer):
         self.adam.step()
         group = self.param_groups[0]
         for weights in group["params"]:
+            if weights.grad is None:  # frozen, or unused
+                continue
             velocity = self.state[weights].setdefault("velocity", torch.zeros_like(weights))
             velocity.mul_(MOMENTUM).add_(weights.grad)
             direction = orthogonalise(weights.grad.add(velocity, alpha=MOMENTUM).flatten(1))

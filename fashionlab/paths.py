@@ -1,5 +1,6 @@
-"""Where results and caches go, and how a file gets there whole."""
+"""Where results and caches go, and how a file gets there whole and costs the user nothing."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from fashionlab.console import note
+from fashionlab.errors import note
 
 IMPORT_ROOT = Path(__file__).resolve().parent.parent
 
@@ -30,11 +31,31 @@ def user_path(text: str | Path) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises on ~$lock.jpg)
 
 
+def checksum(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def unused_name(folder: Path, prefix: str) -> Path:
+    # Not tempfile: on Windows it retries for hours in a folder that denies writing.
+    return folder / f"{prefix}{uuid.uuid4().hex[:12]}"
+
+
+def check_writable(folder: Path) -> None:
+    """Make the folder and write to it, or raise the OSError that says why not."""
+    folder.mkdir(parents=True, exist_ok=True)
+    probe = unused_name(folder, ".part-")
+    try:
+        probe.write_bytes(b"room")
+    finally:
+        probe.unlink(missing_ok=True)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file that takes the place of `path` only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    scratch = unused_name(path.parent, ".part-")
     try:
         yield scratch
         scratch.replace(path)
@@ -46,22 +67,41 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, content: bytes) -> Path:
+def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
-    return path
+
+
+def write_replaceable(path: Path, content: bytes) -> None:
+    """Write a file that the same command may replace later, unless it has been edited since."""
+    if path.exists() and path.stat().st_size and not is_untouched(path):
+        set_aside(path)
+    write_whole(path, content)
+    with suppress(OSError):  # without its receipt, the file is merely kept next time
+        write_whole(_receipt(path), b"")
+
+
+def is_untouched(path: Path) -> bool:
+    """Whether this file is, byte for byte, one that `write_replaceable` wrote."""
+    with suppress(OSError):
+        return _receipt(path).exists()
+    return False
+
+
+def _receipt(path: Path) -> Path:
+    return cache_dir() / "written" / checksum(path)
 
 
 def is_marked(path: Path, mark: bytes) -> bool:
-    """Whether a file starts with the mark that tells our own output from the user's files."""
+    """Whether a file starts with a mark that only our own output has."""
     with suppress(OSError), path.open("rb") as stream:
         return mark in stream.read(500)
     return False
 
 
 def set_aside(path: Path) -> None:
-    """Rename a file that is not ours, but has the name of one that we are about to write."""
+    """Rename a file that has the name of one that we are about to write."""
     if path.exists():
         names = (path.with_stem(f"{path.stem}.old{number}") for number in count(1))
         spare = path.rename(next(name for name in names if not name.exists()))
-        note(f"fashionlab did not write {path}, so it is kept as {spare.name}.")
+        note(f"{path} may be your own work, so it is kept as {spare.name}.")

@@ -4,15 +4,15 @@ import gzip
 
 import numpy as np
 
-from fashionlab.classes import CLASSES, SIDE
 from fashionlab.data import folder, idx, sources
+from fashionlab.data.table import SIDE
 
 
 def main() -> None:
     full = sources.load("zalando")
     arrays = []
     for split, per_class in ((full.train, 600), (full.test, 100)):
-        firsts = [np.flatnonzero(split.labels == label)[:per_class] for label in range(CLASSES)]
+        firsts = [np.flatnonzero(split.labels == label)[:per_class] for label in range(10)]
         rows = np.sort(np.concatenate(firsts))
         arrays += [split.images[rows].reshape(-1, SIDE, SIDE), split.labels[rows].astype(np.uint8)]
     for name, array in zip(folder.IDX_NAMES, arrays, strict=True):

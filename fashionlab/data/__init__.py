@@ -1,1 +1,1 @@
-"""From a source to checked uint8 arrays. `sources.load` is the way in."""
+"""From any source to checked arrays and their class names."""

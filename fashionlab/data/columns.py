@@ -1,24 +1,25 @@
-"""Work out from a CSV's first rows which column holds the label, and which holds each pixel."""
+"""Work out which of a table's columns holds the label, and which holds each pixel."""
 
-import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from fashionlab.classes import CLASS_NAMES, CLASSES, PIXELS, SIDE
-from fashionlab.console import UserError
+from fashionlab.data.table import MAX_CLASSES, PIXELS, SIDE, is_number, number
+from fashionlab.errors import UserError
+from fashionlab.text import some
 
 LABEL_HEADERS = ("label", "labels", "class", "target")
+INDEX_HEADER = re.compile(r"|unnamed: .*|level_\d|index|idx|x|row|(.*[ _.]|image|row)?id")
 # R puts an X before a name that starts with a digit, and calls unnamed columns V1, V2, ...
 NUMBERED = re.compile(r"(?:pixel|px|[pxv])?[ _.]?(\d{1,4})")
 ROW_BY_COLUMN = re.compile(r"x?(\d\d?)x(\d\d?)")
 
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.lower())
+Column = Callable[[int], list[str]]  # a position -> every cell below the header there
 
 
-LABEL_BY_NAME = {_letters(name): label for label, name in enumerate(CLASS_NAMES)} | {"tshirt": 0}
+class NoPixelsError(UserError):
+    """A table of something else."""
 
 
 @dataclass(frozen=True)
@@ -26,36 +27,20 @@ class Columns:
     names: list[str]  # of every column, for error messages
     pixels: list[int]  # positions, in the image's order
     label: int | None
-    has_header: bool
 
 
-def number(cell: str) -> float:
-    """A cell's value, written with a decimal point or comma, or NaN if it has none."""
-    try:
-        return math.nan if "_" in cell else float(cell.replace(",", "."))
-    except ValueError:
-        return math.nan
-
-
-def label(cell: str) -> int:
-    """The class that a cell names by number or in words, or -1 if it names none."""
-    value = number(cell)
-    return int(value) if value in range(CLASSES) else LABEL_BY_NAME.get(_letters(cell), -1)
-
-
-def identify(rows: list[list[str]], where: str) -> Columns:
-    first = [cell.strip("# ") for cell in rows[0]]
-    while not first[-1]:  # a trailing separator
-        first.pop()
-    mostly_words = sum(bool(re.search("[a-df-zA-DF-Z]", cell)) for cell in first) > len(first) / 2
+def is_header(cells: list[str]) -> bool:
+    mostly_words = sum(bool(re.search("[a-df-zA-DF-Z]", cell)) for cell in cells) > len(cells) / 2
     # pandas heads unnamed columns 0, 1, 2, ..., and no row of pixels counts that high.
-    if mostly_words or {str(n) for n in range(1, PIXELS)} <= set(first):
-        return _by_name(first, rows[1:], where)
-    names = [str(position + 1) for position in range(len(first))]
-    return Columns(names, *_by_content(list(range(len(first))), rows, where), has_header=False)
+    return mostly_words or {str(n) for n in range(1, PIXELS)} <= set(cells)
 
 
-def _by_name(names: list[str], rows: list[list[str]], where: str) -> Columns:
+def without_header(width: int, column: Column, where: str) -> Columns:
+    names = [str(position + 1) for position in range(width)]
+    return Columns(names, *_by_content(list(range(width)), column, where))
+
+
+def by_name(names: list[str], column: Column, where: str) -> Columns:
     lower = [name.lower() for name in names]
     for name, count in Counter(filter(None, lower)).items():
         if count > 1:
@@ -65,15 +50,22 @@ def _by_name(names: list[str], rows: list[list[str]], where: str) -> Columns:
     label_at = next((lower.index(name) for name in LABEL_HEADERS if name in lower), None)
     in_sequence = numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
     if in_sequence and len(numbers) == PIXELS:
-        return Columns(names, positions, label_at, has_header=True)
+        if label_at is None:
+            label_at = _only_other(lower, positions, column, where)
+        return Columns(names, positions, label_at)
     if in_sequence and len(numbers) == PIXELS + 1 and label_at is None:  # the label is numbered too
-        return Columns(names, *_by_content(positions, rows, where), has_header=True)
+        return Columns(names, *_by_content(positions, column, where))
+    if not numbers:
+        raise NoPixelsError(
+            f"{where}: found no pixel columns, only {some(names, 5)}. Expected a label and 784 "
+            "pixels. If it lists picture files, put those in a folder for each class."
+        )
     start = 0 if 0 in numbers else 1
     absent = sorted(set(range(start, start + PIXELS)) - set(numbers))
+    gap = f", none for pixel {absent[0]}" if absent else ""
     raise UserError(
-        f"{where}: found {len(numbers):,} pixel columns"
-        + (f", none for pixel {absent[0]}" if absent and numbers else "")
-        + ". Expected 784, named pixel1 to pixel784, pixel0 to pixel783, or 1x1 to 28x28."
+        f"{where}: found {len(numbers):,} pixel columns{gap}. "
+        "Expected 784, named pixel1 to pixel784, pixel0 to pixel783, or 1x1 to 28x28."
     )
 
 
@@ -85,35 +77,64 @@ def _pixel_number(name: str) -> int:
     return -1
 
 
-def _by_content(
-    positions: list[int], rows: list[list[str]], where: str
-) -> tuple[list[int], int | None]:
+def _only_other(names: list[str], pixels: list[int], column: Column, where: str) -> int | None:
+    """The one column that is neither a pixel nor an index, whatever its name."""
+    others = sorted(set(range(len(names))) - set(pixels))
+    others = [at for at in others if not _is_index(names[at], column(at))]
+    if len(others) > 1:
+        raise UserError(
+            f"{where}: cannot tell which column holds the labels: "
+            f"{some([names[at] for at in others], 5)}. Name that one 'label'."
+        )
+    return others[0] if others else None
+
+
+def _is_index(name: str, cells: list[str]) -> bool:
+    """An index has another value in every row. In a few rows, labels may too."""
+    if len(set(cells)) > MAX_CLASSES:
+        return True
+    if len(set(cells)) < len(cells):
+        return False
+    return len(cells) > 10 or bool(INDEX_HEADER.fullmatch(name))
+
+
+def _by_content(positions: list[int], column: Column, where: str) -> tuple[list[int], int | None]:
     """The pixel columns and the label column, when no name tells them apart."""
-
-    def column(at: int) -> list[str]:
-        return [row[at] for row in rows if at < len(row)]
-
-    def counts_rows(at: int) -> bool:
-        values = [number(cell) for cell in column(at)]
-        return len(values) > 1 and all(value == values[0] + i for i, value in enumerate(values))
-
-    def holds_labels(at: int) -> bool:
-        # A corner pixel is nearly always 0, which is also a label. So most must be 1 to 9.
-        return sum(label(cell) > 0 for cell in column(at)) > len(rows) / 2
-
-    if len(positions) == PIXELS + 2 and counts_rows(positions[0]):
+    first, last = column(positions[0]), column(positions[-1])
+    if len(positions) == PIXELS + 2 and _counts_rows(first):
         positions = positions[1:]
-    if len(positions) == PIXELS and not (holds_labels(positions[0]) or holds_labels(positions[-1])):
+        first = column(positions[0])
+    ends = [(positions[0], first), (positions[-1], last)]
+    likely = [(at, cells) for at, cells in ends if _holds_labels(cells)]
+    # Two likely ends are the corners of pictures with a light or a busy background.
+    if len(positions) == PIXELS and len(likely) != 1:
         return positions, None
     if len(positions) != PIXELS + 1:
         raise UserError(
             f"{where}: found {len(positions):,} columns and no header. "
             "Expected a label and 784 pixels."
         )
-    ends = [at for at in (positions[0], positions[-1]) if holds_labels(at)]
-    if len(ends) != 1 or counts_rows(ends[0]):
+    if len(likely) != 1 or _counts_rows(likely[0][1]):
         raise UserError(
             f"{where}: cannot tell whether the first or the last column holds the labels. "
             "Add a header: label,pixel1,...,pixel784."
         )
-    return [at for at in positions if at != ends[0]], ends[0]
+    label_at = likely[0][0]
+    return [at for at in positions if at != label_at], label_at
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    values = [number(cell) for cell in cells]
+    return len(values) > 1 and all(value == values[0] + i for i, value in enumerate(values))
+
+
+def _holds_labels(cells: list[str]) -> bool:
+    """A corner pixel is nearly always black or white, which few labels are."""
+    if len(set(cells)) > MAX_CLASSES:
+        return False
+    plausible = [
+        cell
+        for cell in cells
+        if not is_number(cell) or (number(cell).is_integer() and number(cell) not in (0, 255))
+    ]
+    return len(plausible) > len(cells) / 5

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-import math
+import warnings
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from itertools import islice
@@ -12,39 +12,32 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionlab.classes import PIXELS
-from fashionlab.console import UserError
 from fashionlab.data import columns
-from fashionlab.data.dataset import Images, Labels, Split, check_size
 from fashionlab.data.files import DataFile
 from fashionlab.data.levels import Levels
+from fashionlab.data.table import MAX_CLASSES, PIXELS, Label, Table, check_size, is_number, number
+from fashionlab.errors import UserError
 
 SEPARATORS = ",;\t"
 LONGEST_LINE = 100_000
 TITLE_LINES = 20
 TITLE_CELLS = 20
 CHUNK = 1_000
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "?")
 
 Line = tuple[int, str]  # its number in the file, and its text
-
-
-class Table(NamedTuple):
-    images: Images
-    labels: Labels | None
-    remark: str
 
 
 class Layout(NamedTuple):
     file: DataFile
     separator: str
     columns: columns.Columns
+    has_header: bool
     skip: int  # title and header lines
 
 
-def read_split(file: DataFile) -> Split:
-    images, labels, remark = read(file, need_labels=True)
-    assert labels is not None
-    return Split(images, labels, remark)
+def read_labelled(file: DataFile) -> Table:
+    return read(file, need_labels=True)
 
 
 def read(file: DataFile, need_labels: bool = False) -> Table:
@@ -58,105 +51,181 @@ def read(file: DataFile, need_labels: bool = False) -> Table:
     if count == 0:
         raise UserError(f"{file} is empty below its header.")
 
-    levels, labels = Levels(count), np.zeros(count, np.int64)
+    levels, labels = Levels(count), LabelColumn(layout)
     lines = islice(_lines(file), layout.skip, None)
-    for start in range(0, count, CHUNK):
-        chunk = list(islice(lines, CHUNK))
-        values = _parse_quickly(chunk, layout)
-        if values is None:
-            values = np.array([_parse_row(line, layout) for line in chunk])
-        levels.add(values.take(layout.columns.pixels, axis=1), [number for number, _ in chunk])
-        if layout.columns.label is not None:
-            labels[start : start + CHUNK] = values[:, layout.columns.label]
-    images, remark = levels.finish(
-        str(file), [layout.columns.names[at] for at in layout.columns.pixels]
-    )
-    return Table(images, None if layout.columns.label is None else labels, remark)
+    while chunk := list(islice(lines, CHUNK)):
+        values, cells = _parse_quickly(chunk, layout) or _parse_slowly(chunk, layout)
+        numbers = [line_number for line_number, _ in chunk]
+        levels.add(values.take(layout.columns.pixels, axis=1), numbers)
+        labels.add(cells, numbers)
+    names = [layout.columns.names[at] for at in layout.columns.pixels]
+    images, remark = levels.finish(str(file), names)
+    return Table(images, labels.found, np.array(labels.codes, np.int64), remark)
 
 
-def _lines(file: DataFile) -> Generator[Line]:
+class LabelColumn:
+    """Collects each different label once, and a code for each row."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.found: list[Label] = []
+        self.codes: list[int] = []
+        self.code_of: dict[str, int] = {}
+
+    def add(self, cells: list[str], lines: list[int]) -> None:
+        for cell, line in zip(cells, lines, strict=False):  # a file without labels has no cells
+            if cell not in self.code_of:
+                self.code_of[cell] = self._code(cell.strip(' "'), line)
+            self.codes.append(self.code_of[cell])
+
+    def _code(self, text: str, line: int) -> int:
+        column = self.layout.columns.names[self.layout.columns.label or 0]
+        place = f"{self.layout.file}, line {line:,}, column {column}"
+        is_fraction = is_number(text) and not number(text).is_integer()
+        if text.lower() in MISSING or is_fraction:
+            raise _wrong(place, text, "a label: a whole number or a name")
+        if "\ufffd" in text:
+            raise UserError(f"{place}: {text!r} is not in UTF-8. Save the file as CSV UTF-8.")
+        if is_number(text):
+            text = str(int(number(text)))
+        texts = [label.text for label in self.found]
+        if text in texts:
+            return texts.index(text)
+        if len({known.casefold() for known in (*texts, text)}) > MAX_CLASSES:
+            raise UserError(f"{place}: {text!r} makes more than {MAX_CLASSES} classes, the limit.")
+        self.found.append(Label(text, place))
+        return len(texts)
+
+
+def _lines(file: DataFile) -> Generator[Line, None, None]:
     """Every line that holds something."""
     with file.open() as stream:
         encoding = json.detect_encoding(stream.read(4))  # UTF-8, -16 or -32, BOM or none
         stream.seek(0)
         text = io.TextIOWrapper(stream, encoding, errors="replace")
-        for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
+        for at, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
             if len(line) == LONGEST_LINE:
-                raise UserError(f"{file}, line {number:,}: far too long to be a row of 784 pixels.")
-            check_size(number // 3, file)  # blank lines count too, but for less
+                raise UserError(f"{file}, line {at:,}: far too long to be a row of 784 pixels.")
+            check_size(at // 3, file)  # blank lines count too, but for less
             if line.strip(SEPARATORS + ' "\n'):
-                yield number, line.rstrip("\n")
+                yield at, line.rstrip("\n")
 
 
 def _cells(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split(separator)  # the same, and several times as fast
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
 def _layout(file: DataFile) -> Layout:
+    (at, line), skip = _first_row(file)
+    separator, where = _separator(line), f"{file}, line {at:,}"
+    first = [cell.strip("# ") for cell in _cells(line, separator)]
+    while not first[-1]:  # a trailing separator
+        first.pop()
+    has_header = columns.is_header(first) or not any(map(is_number, first))
+    skip += has_header
+
+    def column(position: int) -> list[str]:
+        """All of it, since the first rows of a sorted file have just one label."""
+        found = []
+        for count, (_, text) in enumerate(islice(_lines(file), skip, None), 1):
+            check_size(count, file)
+            found += _cells(text, separator)[position : position + 1]
+        return found
+
+    if has_header:
+        return Layout(file, separator, columns.by_name(first, column, where), True, skip)
+    return Layout(file, separator, columns.without_header(len(first), column, where), False, skip)
+
+
+def _separator(line: str) -> str:
+    # Decimal commas outnumber semicolons, so a comma separates only where nothing else does.
+    return next((s for s in ";\t" if line.count(s) > line.count(",") / 2), ",")
+
+
+def _first_row(file: DataFile) -> tuple[Line, int]:
+    """The table's first line, and how many lines of title stand above it."""
     with closing(_lines(file)) as lines:
-        top = list(islice(lines, TITLE_LINES + 200))
+        top = list(islice(lines, TITLE_LINES))
     if not top:
         raise UserError(f"{file} is empty. Download or save it again.")
-    for skip, (number, line) in enumerate(top[:TITLE_LINES]):
-        # Decimal commas outnumber semicolons, so a comma separates only where nothing else does.
-        separator = next((s for s in ";\t" if line.count(s) > line.count(",") / 2), ",")
-        filled = [cell for cell in _cells(line, separator) if cell.strip("# ")]
+    rows = [
+        [cell for cell in _cells(text, _separator(text)) if cell.strip("# ")] for _, text in top
+    ]
+    widths = {len(row) for row in rows}
+    if len(rows) > 1 and len(widths) == 1 and min(widths) > 1:  # a table, however narrow
+        return top[0], 0
+    for skip, row in enumerate(rows):
         # A title has few cells, and no run of numbers: that would be a row cut short.
-        numbers = sum(not math.isnan(columns.number(cell)) for cell in filled)
-        if len(filled) >= TITLE_CELLS or numbers > len(filled) / 2:
-            rows = [_cells(text, separator) for _, text in top[skip:]]
-            found = columns.identify(rows, f"{file}, line {number:,}")
-            return Layout(file, separator, found, skip + found.has_header)
+        if len(row) >= TITLE_CELLS or sum(map(is_number, row)) > len(row) / 2:
+            return top[skip], skip
     raise UserError(
         f"{file} does not start with a table of 784 pixels a row, separated by commas, "
         f"semicolons or tabs. It starts with {top[0][1][:40]!a}."
     )
 
 
-def _parse_quickly(chunk: list[Line], layout: Layout) -> NDArray[Any] | None:
+Parsed = tuple[NDArray[Any], list[str]]  # a number for every cell, and the label cells as text
+
+
+def _parse_quickly(chunk: list[Line], layout: Layout) -> Parsed | None:
     """A chunk's cells by NumPy, or None if one of them needs a closer look."""
-    _, separator, found, _ = layout
+    separator, found = layout.separator, layout.columns
     texts = [text.rstrip(separator + " ") for _, text in chunk]
-    if separator != ",":
-        texts = [text.replace(",", ".") for text in texts]
+    cells: list[str] = []
+
+    def keep(cell: str) -> int:
+        cells.append(cell)
+        return 0
+
     unused = set(range(len(found.names))) - set(found.pixels)
     converters: dict[Any, Callable[[str], int]] = dict.fromkeys(unused, lambda _: 0)
     if found.label is not None:
-        converters[found.label] = columns.label
+        converters[found.label] = keep
+    if separator != ",":
+        texts = [text.replace(",", ".") for text in texts]
     for dtype in (np.uint8, np.float64):  # the first is three times as fast
-        with suppress(ValueError):
+        cells.clear()
+        with suppress(ValueError, DeprecationWarning), warnings.catch_warnings():
+            # Before 2.3, NumPy only warns as it reads 12.5 as 12, and 300 as 44.
+            warnings.simplefilter("error", DeprecationWarning)
             values = np.loadtxt(texts, dtype, None, separator, converters, ndmin=2, quotechar='"')
             fits = values.shape == (len(chunk), len(found.names))
-            return values if fits and values.min() >= 0 and values.max() <= 255 else None
+            if not (fits and values.min() >= 0 and values.max() <= 255):
+                return None
+            if separator != "," and any("." in cell and not is_number(cell) for cell in cells):
+                return None  # that point in a name may have been a comma
+            return values, cells
     return None
 
 
-def _parse_row(line: Line, layout: Layout) -> list[float]:
-    """One row, cell by cell: slow, but it can say exactly what is wrong."""
-    file, separator, found, _ = layout
-    where, cells, width = f"{file}, line {line[0]:,}", _cells(line[1], separator), len(found.names)
-    while len(cells) > width and not cells[-1].strip():
-        cells.pop()
-    if len(cells) != width:
-        fault = "shorter. Is the file truncated?" if len(cells) < width else "longer."
-        top = "the header" if found.has_header else "the first row"
-        raise UserError(
-            f"{where}: found {len(cells):,} cells where {top} has {width}: the row is {fault}"
-        )
+def _parse_slowly(chunk: list[Line], layout: Layout) -> Parsed:
+    """Cell by cell: slow, but it can say exactly what is wrong."""
+    found, width = layout.columns, len(layout.columns.names)
+    values, labels = np.zeros((len(chunk), width)), []
+    for row, (line, text) in zip(values, chunk, strict=True):
+        where, cells = f"{layout.file}, line {line:,}", _cells(text, layout.separator)
+        while len(cells) > width and not cells[-1].strip():
+            cells.pop()
+        if len(cells) != width:
+            fault = "shorter. Is the file truncated?" if len(cells) < width else "longer."
+            top = "the header" if layout.has_header else "the first row"
+            raise UserError(
+                f"{where}: found {len(cells):,} cells where {top} has {width}: the row is {fault}"
+            )
+        for at in found.pixels:
+            row[at] = value = number(cells[at])
+            if not 0 <= value <= 255:
+                expected = "a number from 0 to 255"
+                if sum(number(cell) < 0 for cell in cells) > PIXELS / 20:
+                    expected += ". These pixels look standardised: use the original values"
+                raise _wrong(f"{where}, column {found.names[at]}", cells[at], expected)
+        if found.label is not None:
+            labels.append(cells[found.label])
+    return values, labels
 
-    def wrong(at: int, expected: str) -> UserError:
-        cell = repr(cells[at].strip()[:40]) if cells[at].strip() else "an empty cell"
-        return UserError(f"{where}, column {found.names[at]}: found {cell}, expected {expected}.")
 
-    values = [0.0] * width
-    for at in found.pixels:
-        values[at] = columns.number(cells[at])
-        if not 0 <= values[at] <= 255:
-            standardised = sum(columns.number(cell) < 0 for cell in cells) > PIXELS / 20
-            hint = ". These pixels look standardised: use the original values" * standardised
-            raise wrong(at, f"a number from 0 to 255{hint}")
-    if found.label is not None:
-        values[found.label] = columns.label(cells[found.label])
-        if values[found.label] < 0:
-            raise wrong(found.label, "a label from 0 to 9 or a class name")
-    return values
+def _wrong(place: str, cell: str, expected: str) -> UserError:
+    shown = repr(cell.strip()[:40]) if cell.strip() else "an empty cell"
+    return UserError(f"{place}: found {shown}, expected {expected}.")

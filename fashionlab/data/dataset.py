@@ -1,25 +1,21 @@
-"""The arrays that every source ends in, their checks, and the release they belong to."""
+"""The arrays that every source ends in, and the release they belong to."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionlab.console import UserError
-
-Images = NDArray[np.uint8]  # (N, 784), 0..255
-Labels = NDArray[np.int64]  # (N,), 0..9
-
-MAX_ROWS = 1_000_000
-# Within a release, well under 1% of test images are also training images. Across the two, most are.
-MAX_SHARED = 0.1
+from fashionlab.data.classes import CLOTHES, Classes
+from fashionlab.data.table import Images, Labels
 
 ZALANDO = "Zalando's current release"
 KAGGLE = "Kaggle's release (Zalando's first)"
 SAMPLE = "bundled sample of Zalando's current release"
+SAMPLE_NOTICE = "SAMPLE DATA: a tenth of Fashion-MNIST, not comparable with full results"
 FINGERPRINTS = {
     "8920c7af3318a0d14c4aa1fae3cd344dab1aec34c29a6896c50e68e73ff28f17": ZALANDO,
     "b579d587344ce4aeeb415fa44e3619254644d8b59b2ba12e76d0e5f8d78bbe2a": SAMPLE,
@@ -32,19 +28,38 @@ FIRST_LABELS = {
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    images: Images
+    images: NDArray[Any]  # a row for each: 784 grey levels, or a photograph's features
     labels: Labels
-    remark: str = ""  # what the reader changed, for the user to know
+    files: list[Path] = field(default_factory=list)  # if each image came from a file of its own
+    thumbnails: Images | None = None  # of photographs
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def are_photos(self) -> bool:
+        return self.thumbnails is not None
+
+    @property
+    def pixels(self) -> Images:
+        """What each image is known by. Features would not do: they vary with the processor."""
+        return self.images if self.thumbnails is None else self.thumbnails
+
+    @cached_property
+    def hashes(self) -> NDArray[np.uint64]:
+        return image_hashes(self.pixels)
+
     @cached_property
     def fingerprint(self) -> str:
         """Names the content, whatever kind of file it came in."""
-        digest = hashlib.sha256(np.ascontiguousarray(self.images).data)
+        digest = hashlib.sha256(np.ascontiguousarray(self.pixels).data)
         digest.update(self.labels.astype(np.uint8).data)
         return digest.hexdigest()
+
+    def take(self, rows: NDArray[Any]) -> "Split":
+        files = [self.files[row] for row in rows] if self.files else []
+        thumbnails = None if self.thumbnails is None else self.thumbnails[rows]
+        return Split(self.images[rows], self.labels[rows], files, thumbnails)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +67,9 @@ class Dataset:
     train: Split
     test: Split
     folder: Path
+    classes: Classes = CLOTHES
+    notes: list[str] = field(default_factory=list)  # what the readers decided
+    warnings: list[str] = field(default_factory=list)  # what could make a test mislead
     source: str = "folder"
     fell_back: bool = False  # the sample, which nobody asked for
 
@@ -64,6 +82,8 @@ class Dataset:
     def release(self) -> str:
         if self.fingerprint in FINGERPRINTS:
             return FINGERPRINTS[self.fingerprint]
+        if not self.classes.are_clothes:
+            return "your own data"
         like = FIRST_LABELS.get((*self.train.labels[:5].tolist(), *self.test.labels[:5].tolist()))
         if like == KAGGLE and (len(self.train), len(self.test)) == (60_000, 10_000):
             return KAGGLE
@@ -81,22 +101,7 @@ class Dataset:
         )
 
 
-def image_hashes(images: Images) -> NDArray[np.uint64]:
+def image_hashes(images: NDArray[Any]) -> NDArray[np.uint64]:
     """Eight bytes an image: enough to recognise it again."""
     digests = (hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in images)
     return np.frombuffer(b"".join(digests), "<u8")
-
-
-def check_size(rows: int, file: object) -> None:
-    if rows > MAX_ROWS:
-        raise UserError(f"{file} has more than {MAX_ROWS:,} rows, the limit. Use a part of it.")
-
-
-def check_separate(train: Split, test: Split, folder: Path) -> None:
-    shared = int(np.isin(image_hashes(test.images), image_hashes(train.images)).sum())
-    if shared > MAX_SHARED * len(test):
-        raise UserError(
-            f"{folder}: {shared:,} of the {len(test):,} test images are also training images, so "
-            "the test would flatter the model. Is it one file twice, or Kaggle's release mixed "
-            "with Zalando's? Take both files from one source."
-        )

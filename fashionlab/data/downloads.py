@@ -1,6 +1,8 @@
 """Fetch the files from Kaggle or Zalando into a scratch folder. `sources` checks and keeps them."""
 
+import json
 import logging
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +12,8 @@ from unittest.mock import patch
 import requests
 from tqdm import tqdm
 
-from fashionlab.console import UserError, explain
 from fashionlab.data.folder import IDX_NAMES
+from fashionlab.errors import UserError, explain, is_out_of_memory
 
 # With its version named, kagglehub does not first ask the server for the latest one.
 KAGGLE_HANDLE = "zalando-research/fashionmnist/versions/4"
@@ -23,16 +25,20 @@ TIMEOUT = (5, 15)
 
 
 def kaggle(scratch: Path) -> Path:
-    import kagglehub  # takes most of a second
+    try:
+        import kagglehub  # takes most of a second
+    except Exception as error:  # a version that its own dependencies have left behind, say
+        raise UserError(f"kagglehub cannot be imported ({explain(error)}).") from error
 
     send = requests.Session.send
 
     def send_with_timeout(session: requests.Session, request: Any, **options: Any) -> Any:
-        return send(session, request, **{**options, "timeout": TIMEOUT})
+        return send(session, request, **{**options, "timeout": options.get("timeout") or TIMEOUT})
 
-    logging.getLogger("kagglehub").setLevel(logging.ERROR)
-    # kagglehub sets no time-out and takes none, so a stalled server would hang it for ever.
-    with _plain_errors(), patch.object(requests.Session, "send", send_with_timeout):
+    # Some of kagglehub's requests have no time-out, so a stalled server would hang it for ever.
+    patient = patch.object(requests.Session, "send", send_with_timeout)
+    quiet = patch.object(logging.getLogger("kagglehub"), "handlers", [logging.NullHandler()])
+    with _plain_errors(), patient, quiet:
         return Path(kagglehub.dataset_download(KAGGLE_HANDLE, output_dir=str(scratch)))
 
 
@@ -56,12 +62,16 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # kagglehub's errors have no common base
+        if is_out_of_memory(error):
+            raise
         raise UserError(_cause(error)) from error
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
         status = error.response.status_code
+        if error.response.ok:  # Kaggle also refuses in the body of a reply that says OK
+            return f"the server refused: {explain(error)}"
         advice = {
             401: ": it wants a valid login",
             403: ": it refuses access",
@@ -80,6 +90,14 @@ def _cause(error: Exception) -> str:
         return "could not connect to the server."
     if type(error).__name__ == "DataCorruptionError":
         return "the download has the wrong checksum."
-    if isinstance(error, OSError | UserError):
-        return explain(error)
-    return "the server sent something that is not the data, such as an HTML page."
+    if _is_about_credentials(error):
+        return f"your kaggle.json is broken ({explain(error)}). Mend it, or move it away."
+    if isinstance(error, json.JSONDecodeError) or "archive type" in str(error):
+        return "the server sent something that is not the data, such as an HTML page."
+    return explain(error).rstrip(".") + "."
+
+
+def _is_about_credentials(error: Exception) -> bool:
+    """A file that is not JSON, not UTF-8 or not an object raises three different errors."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return any(frame.name.endswith(("_credentials", "_creds")) for frame in frames)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from fashionlab.console import UserError
+from fashionlab.errors import UserError
 
 WORKBOOK = "is an Excel workbook or another office file, not a CSV. Save it as CSV."
 IMPOSTORS = {

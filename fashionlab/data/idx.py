@@ -4,27 +4,26 @@ import math
 
 import numpy as np
 
-from fashionlab.classes import CLASSES, PIXELS, SIDE
-from fashionlab.console import UserError
-from fashionlab.data.dataset import Images, Split, check_size
 from fashionlab.data.files import DataFile
+from fashionlab.data.table import PIXELS, SIDE, Images, Label, Table, check_size
+from fashionlab.errors import UserError
 
 UNSIGNED_BYTES = 0x800  # the header's first word is this plus the number of dimensions
 
 
-def read_split(image_file: DataFile, label_file: DataFile) -> Split:
+def read(image_file: DataFile, label_file: DataFile) -> Table:
     images, labels = _read(image_file, (SIDE, SIDE)), _read(label_file, ())
     if len(images) != len(labels):
         raise UserError(
             f"{image_file} has {len(images):,} images, but {label_file} has {len(labels):,} "
             "labels. Take both from one source."
         )
-    if labels.max() >= CLASSES:
-        item = int(np.argmax(labels >= CLASSES))
-        raise UserError(
-            f"{label_file}, item {item + 1:,}: found {labels[item]}, expected a label from 0 to 9."
-        )
-    return Split(images.reshape(-1, PIXELS), labels.astype(np.int64))
+    values, firsts, codes = np.unique(labels, return_index=True, return_inverse=True)
+    written = [
+        Label(str(value), f"{label_file}, item {first + 1:,}")
+        for value, first in zip(values, firsts, strict=True)
+    ]
+    return Table(images.reshape(-1, PIXELS), written, codes)
 
 
 def _read(file: DataFile, item_shape: tuple[int, ...]) -> Images:

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionlab.classes import PIXELS
-from fashionlab.console import UserError
-from fashionlab.data.dataset import Images
+from fashionlab.data.table import PIXELS, Images
+from fashionlab.errors import UserError
 
 # Pixels divided by their standard deviation reach about 3. No true picture is this dark.
 DIMMEST = 16
@@ -19,7 +18,7 @@ class Levels:
     def __init__(self, count: int) -> None:
         self.images = np.empty((count, PIXELS), np.uint8)
         self.peak = np.empty(count)
-        self.fractional = np.empty(count, bool)
+        self.fractional = np.zeros(count, bool)
         self.lines: list[int] = []
 
     def add(self, values: NDArray[Any], lines: list[int]) -> None:
@@ -28,8 +27,10 @@ class Levels:
         self.peak[rows] = values.max(axis=1)
         dim = self.peak[rows] <= 1
         values[dim] *= 255  # undone in `finish` if the file is not scaled
-        whole = values if values.dtype == np.uint8 else np.rint(values)
-        self.fractional[rows] = (values != whole).any(axis=1)
+        whole = values
+        if values.dtype != np.uint8:
+            whole = np.rint(values)
+            self.fractional[rows] = (values != whole).any(axis=1)
         self.images[rows] = whole
         self.fractional[rows][dim] = (whole[dim] % 255 != 0).any(axis=1)
 

@@ -4,23 +4,27 @@ import atexit
 import os
 import shutil
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from fashionlab.console import UserError, explain, note
-from fashionlab.data import folder
-from fashionlab.data.dataset import ZALANDO, Dataset
-from fashionlab.paths import cache_dir, user_path
+from fashionlab.data import classes, csv_file, files, folder
+from fashionlab.data.dataset import ZALANDO, Dataset, Split
+from fashionlab.data.likeness import SAMPLE_DIR
+from fashionlab.errors import UserError, explain, note
+from fashionlab.paths import cache_dir, check_writable, unused_name, user_path
 
 SERVERS = ("kaggle", "zalando")
-SAMPLE_DIR = Path(__file__).parent / "sample"
 DEBIAN_DIR = Path("/usr/share/datasets/fashion-mnist")
 RECEIPT = "fingerprint.txt"  # written last into a download's folder, so it also means "complete"
+SCRATCH = ".download-"
 WAY_FORWARD = "If you have the files, name their folder: --data FOLDER."
 
 
 def load(source: str | None) -> Dataset:
     """`source` is kaggle, zalando, sample or a folder. Only with none does it fall back."""
+    _clear_killed_downloads()
     if not source:
         dataset = _best_at_hand()
     elif source == "sample":
@@ -31,10 +35,24 @@ def load(source: str | None) -> Dataset:
         dataset = folder.read(user_path(source))
     else:
         raise UserError(f"no folder {source}. The data is kaggle, zalando, sample or a folder.")
-    for name, split in (("Training", dataset.train), ("Test", dataset.test)):
-        if split.remark:
-            note(f"{name} file: {split.remark}")
+    for line in dataset.notes:
+        note(line)
+    for line in dataset.warnings:
+        note(f"Warning: {line}")
     return dataset
+
+
+def split_in(path: Path, find_data: Callable[[], Dataset]) -> Split:
+    """One more CSV, beside the data or at an absolute path, with the data's classes."""
+    # Kaggle's two file names stand for the two splits, whichever source they come from.
+    if str(path) in folder.CSV_NAMES:
+        return find_data().train if str(path) == folder.CSV_NAMES[0] else find_data().test
+    file = path if path.is_absolute() else find_data().folder / path
+    table = csv_file.read_labelled(files.only_file(file))
+    # A file of clothes from elsewhere needs no other data, which might have to be downloaded.
+    is_alone = path.is_absolute() and classes.holds_clothes(table)
+    known = classes.CLOTHES if is_alone else find_data().classes
+    return Split(table.images, known.labels_of(table))
 
 
 def _best_at_hand() -> Dataset:
@@ -91,15 +109,14 @@ def _download(server: str, advice: str = WAY_FORWARD) -> Dataset:
     try:
         home = _download_folder(server)
         # Each run has its own scratch folder, and moves in only whole, checked files.
-        with tempfile.TemporaryDirectory(prefix=".download-", dir=home) as name:
-            scratch = Path(name)
+        with _scratch_folder(home) as scratch:
             place = {"kaggle": downloads.kaggle, "zalando": downloads.zalando}[server](scratch)
             dataset = _read_checked(server, place)
             if place != scratch:  # Colab and Kaggle's notebooks lend a read-only folder
                 return dataset
-            files = list(filter(Path.is_file, scratch.iterdir()))
+            fetched = list(filter(Path.is_file, scratch.iterdir()))
             (scratch / RECEIPT).write_bytes(dataset.fingerprint.encode())
-            for file in (*files, scratch / RECEIPT):
+            for file in (*fetched, scratch / RECEIPT):
                 file.replace(home / file.name)
     except (UserError, OSError) as error:
         failure = f"Could not download from {server.title()}: {explain(error)} {advice}"
@@ -110,10 +127,34 @@ def _download(server: str, advice: str = WAY_FORWARD) -> Dataset:
 def _download_folder(server: str) -> Path:
     home = cache_dir() / server
     try:
-        home.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=home).close()
+        check_writable(home)
     except OSError:
         note(f"Cannot write to {home}, so this download will not be kept.")
         home = Path(tempfile.mkdtemp(prefix="fashionlab-"))
         atexit.register(shutil.rmtree, home, ignore_errors=True)
     return home
+
+
+@contextmanager
+def _scratch_folder(home: Path) -> Iterator[Path]:
+    """A folder with a lock that is held for as long as its download is alive."""
+    from filelock import FileLock
+
+    scratch = unused_name(home, SCRATCH)
+    try:
+        with FileLock(scratch / "lock"):
+            (scratch / "files").mkdir()
+            yield scratch / "files"
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _clear_killed_downloads() -> None:
+    for scratch in cache_dir().glob(f"*/{SCRATCH}*"):
+        from filelock import FileLock
+
+        with suppress(OSError):  # also the time-out of a lock that is held
+            if any(path.name != "lock" for path in scratch.iterdir()):  # else it is just starting
+                with FileLock(scratch / "lock", timeout=0):
+                    pass
+                shutil.rmtree(scratch)

@@ -1,1 +1,1 @@
-"""From a picture file to 28x28 grey levels, as the dataset's makers prepared theirs."""
+"""From a picture to a row of numbers: its 784 pixels, or a pretrained network's features."""

@@ -58,7 +58,7 @@ def from_plain(colours: Colours, background: NDArray[np.float64]) -> Ink:
     return np.asarray(ink * _large_regions(near_item, share=0.15))
 
 
-def from_scene(colours: Colours) -> Ink:
+def from_scene(colours: Colours, centred: bool = False) -> Ink:
     """GrabCut learns the background's colours from the border, and the item's from the rest."""
     cv2 = extra("cv2")
     grey = _grey(colours)
@@ -66,11 +66,15 @@ def from_scene(colours: Colours) -> Ink:
     small = cv2.resize(colours, size, interpolation=cv2.INTER_AREA)
     mask = np.full(small.shape[:2], cv2.GC_BGD, np.uint8)
     mask[2:-2, 2:-2] = cv2.GC_PR_FGD
+    if centred:  # told that the middle is the item's, it cannot give up on one that blends in
+        height, width = mask.shape
+        mask[height * 2 // 5 : height * 3 // 5, width * 2 // 5 : width * 3 // 5] = cv2.GC_FGD
     cv2.setRNGSeed(0)  # it starts from random clusters, and a picture should have one answer
     cv2.grabCut(small, mask, None, None, None, 3, cv2.GC_INIT_WITH_MASK)
 
     nearby = np.ones((3, 3), np.uint8)
-    item = cv2.morphologyEx((mask == cv2.GC_PR_FGD).astype(np.uint8), cv2.MORPH_OPEN, nearby)
+    item = np.isin(mask, (cv2.GC_FGD, cv2.GC_PR_FGD)).astype(np.uint8)
+    item = cv2.morphologyEx(item, cv2.MORPH_OPEN, nearby)
     item = _large_regions(item, share=1)
     # GrabCut will also cut a patch out of an unevenly lit wall, but that patch has no edge.
     outline = cv2.morphologyEx(item, cv2.MORPH_GRADIENT, nearby) > 0
@@ -78,6 +82,22 @@ def from_scene(colours: Colours) -> Ink:
     if not outline.any() or contrast[outline].mean() < FAINTEST / 2:
         return np.zeros_like(grey)
     return np.asarray(cv2.resize(item.astype(np.float32), grey.shape[::-1]) * (256 - grey))
+
+
+def from_difference(colours: Colours) -> Ink:
+    """The last resort, which always finds something: all that differs from the border."""
+    distance = np.abs(colours - np.median(border(colours), axis=0)).max(axis=2)
+    return np.asarray(extra("cv2").blur(distance, (5, 5)), np.float32)
+
+
+def is_blank(colours: Colours) -> bool:
+    """Whether a smooth change of light is all there is to see, as on a bare wall."""
+    cv2 = extra("cv2")
+    coarse = cv2.resize(colours, (16, 16), interpolation=cv2.INTER_AREA).reshape(-1, 3)
+    x, y = np.mgrid[-1:1:16j, -1:1:16j].reshape(2, -1)
+    lighting = np.polynomial.polynomial.polyvander2d(x, y, [3, 3])
+    fitted = lighting @ np.linalg.lstsq(lighting, coarse.astype(float))[0]
+    return bool(np.abs(coarse - fitted).max() < FAINTEST / 2)
 
 
 def _grey(colours: Colours) -> Ink:

@@ -1,0 +1,58 @@
+"""From the flags of train_multiclass.py to what is to be trained, where, and for which folder."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from fashionlab import devices, networks
+from fashionlab.cli import own_model
+from fashionlab.cli.flags import training_flags
+from fashionlab.errors import UserError
+from fashionlab.paths import OUTPUT_DIR, user_path
+from fashionlab.recipes import RECIPES, Recipe
+
+MOST_CANDIDATES = 100
+
+
+@dataclass(frozen=True)
+class Choices:
+    recipes: list[Recipe]  # several are a sweep
+    device: torch.device
+    output: Path
+    show: bool
+
+    def __str__(self) -> str:
+        recipe = self.recipes[0]
+        model = f"{networks.name_of(recipe.model)}, recipe {recipe.name}"
+        return f"Model: {model}\nDevice: {self.device}"
+
+
+def read_choices(default: Recipe) -> Choices:
+    flags = training_flags()
+    recipes = {recipe.name: recipe for recipe in (default, *RECIPES)}
+    if (recipe := recipes.get(flags.recipe or default.name)) is None:
+        raise UserError(f"--recipe: found {flags.recipe!r}, expected one of {', '.join(recipes)}.")
+    if flags.model:
+        recipe = replace(recipe, model=own_model.load(flags.model))
+    elif recipe.model == "softmax":  # the script's class, however it has been edited
+        recipe = replace(recipe, model=default.model)
+    for name in ("epochs", "batch_size", "seed", "validation", "patience"):
+        if getattr(flags, name) is not None:
+            recipe = replace(recipe, **{name: getattr(flags, name)})
+
+    rates = dict.fromkeys(flags.lr or [recipe.lr])
+    decays = dict.fromkeys(flags.weight_decay or [recipe.weight_decay])
+    sweep = [replace(recipe, lr=lr, weight_decay=decay) for lr in rates for decay in decays]
+    if len(sweep) > MOST_CANDIDATES:
+        raise UserError(f"a sweep takes at most {MOST_CANDIDATES} combinations.")
+    if flags.validation == 0 and (len(sweep) > 1 or recipe.patience):
+        raise UserError("--patience and sweeps need validation data, but --validation is 0.")
+
+    device = devices.pick(flags.device)
+    os.environ["FASHION_DEVICE"] = device.type  # where photographs become features
+    output = OUTPUT_DIR if recipe.name == default.name else OUTPUT_DIR / recipe.name
+    if flags.output:
+        output = user_path(flags.output).resolve()
+    return Choices(sweep, device, output, flags.show)

@@ -1,0 +1,16 @@
+"""From metrics and images to Figures. Nothing here writes a file."""
+
+from fashionlab.plots.charts import confusion_matrix, roc_curves, sweep, training_loss
+from fashionlab.plots.sheets import classes, mistakes, predictions, training_rows, weights
+
+__all__ = [
+    "classes",
+    "confusion_matrix",
+    "mistakes",
+    "predictions",
+    "roc_curves",
+    "sweep",
+    "training_loss",
+    "training_rows",
+    "weights",
+]

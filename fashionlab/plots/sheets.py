@@ -1,0 +1,136 @@
+"""Sheets of small pictures with captions."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from fashionlab.data.table import PIXELS, SIDE, to_numpy
+from fashionlab.errors import UserError
+from fashionlab.evaluation import Evaluation
+from fashionlab.pictures import opening
+from fashionlab.plots.style import BLUE, ORANGE, add_footer, plain, titled
+
+MOST_ROWS = 100
+Pictures = Any  # for each image: a row of 784 pixels, an array of colours, or a file's path
+
+
+class Tile(NamedTuple):
+    picture: Any  # None leaves a gap
+    lines: list[str]
+    colour: str = "black"
+
+
+def sheet(tiles: list[Tile], columns: int, question: str) -> Figure:
+    rows = max(math.ceil(len(tiles) / columns), 1)
+    lines = max((len(tile.lines) for tile in tiles), default=0)
+    side = min(8 / columns * 0.9, 1.8)
+    figure = titled(8, rows * (side + 0.17 * lines + 0.2) + 1, question)
+    grid = figure.add_gridspec(rows, columns)
+    size, letters = (10, 30) if columns < 5 else (8.5, 115 // columns)
+    for place, tile in enumerate(tiles):
+        if tile.picture is not None:
+            chart = figure.add_subplot(grid[place])
+            _show(chart, tile.picture)
+            chart.set_axis_off()
+            caption = "\n".join(plain(line, letters) for line in tile.lines)
+            below: dict[str, Any] = {"transform": chart.transAxes, "ha": "center", "va": "top"}
+            chart.text(0.5, -0.04, caption, color=tile.colour, size=size, **below)
+    return figure
+
+
+def _show(chart: Any, picture: Any) -> None:
+    if isinstance(picture, Path):
+        with suppress(UserError):  # moved since it was read, which is not worth a run
+            chart.imshow(opening.opened(picture))
+        return
+    values = to_numpy(picture)
+    if values.ndim == 1 and len(values) != PIXELS:
+        raise UserError(f"rows of {len(values)} are no pictures. Draw DATASET.test.files instead.")
+    if values.size == PIXELS:
+        values = values.reshape(SIDE, SIDE)
+    chart.imshow(values, cmap="gray", interpolation="nearest" if len(values) == SIDE else None)
+
+
+def _answer(evaluation: Evaluation, pictures: Pictures, row: int) -> Tile:
+    actual, predicted = evaluation.labels[row], evaluation.predictions[row]
+    names, picture = evaluation.class_names, pictures[row]
+    sureness = f"probability {evaluation.probabilities[row, predicted]:.2f}"
+    if actual == predicted:
+        return Tile(picture, [f"Right: {names[predicted]}", sureness], BLUE)
+    lines = [f"Wrong: {names[predicted]}", sureness, f"Truth: {names[actual]}"]
+    if isinstance(picture, Path):
+        lines.append(picture.name)
+    return Tile(picture, lines, ORANGE)
+
+
+def _answers(evaluation: Evaluation, pictures: Pictures, rows: Any) -> list[Tile]:
+    if len(pictures) < len(evaluation.labels):
+        raise UserError(f"{len(pictures):,} pictures for {len(evaluation.labels):,} answers.")
+    pictures = pictures if isinstance(pictures, list) else to_numpy(pictures)
+    return [_answer(evaluation, pictures, row) for row in rows]
+
+
+def predictions(evaluation: Evaluation, pictures: Pictures) -> Figure:
+    # A fixed seed, so that every model is shown the same nine.
+    count = len(evaluation.labels)
+    rows = np.random.default_rng(42).choice(count, min(9, count), replace=False)
+    question = "What does it call some random test images?"
+    return sheet(_answers(evaluation, pictures, rows), 3, question)
+
+
+def mistakes(evaluation: Evaluation, pictures: Pictures) -> Figure:
+    wrong = np.flatnonzero(evaluation.predictions != evaluation.labels)
+    confidence = evaluation.probabilities[wrong].max(axis=1)
+    rows = wrong[np.argsort(-confidence, kind="stable")[:15]]
+    figure = sheet(_answers(evaluation, pictures, rows), 5, "Where is it most sure, and wrong?")
+    if not len(wrong):
+        add_footer(figure, "It got every test image right.")
+    return figure
+
+
+def weights(pixel_weights: Any, class_names: Sequence[str]) -> Figure:
+    values = to_numpy(pixel_weights).reshape(-1, SIDE, SIDE)
+    # A few extreme weights would otherwise wash out the rest.
+    scale = np.percentile(np.abs(values), 99) or 1
+    maps = colormaps["RdBu"](0.5 + values / scale / 2)
+    tiles = [Tile(picture, [name]) for picture, name in zip(maps, class_names, strict=True)]
+    columns = min(len(tiles), 5) if len(tiles) <= 15 else min(math.ceil(len(tiles) / 4), 10)
+    figure = sheet(tiles, columns, "What does each class look for?")
+    add_footer(figure, "A bright pixel counts for the class where blue, and against it where red.")
+    return figure
+
+
+def classes(pictures: Pictures, labels: Any, class_names: Sequence[str]) -> Figure:
+    """The first few pictures of each class."""
+    labels = to_numpy(labels)
+    members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    each = 6 if len(members) <= 10 else 1
+    tiles = []
+    for n in range(each):
+        for rows in members:
+            if n < len(rows):
+                tiles.append(Tile(pictures[rows[n]], [class_names[labels[rows[n]]], str(rows[n])]))
+            else:
+                tiles.append(Tile(None, []))
+    columns = len(members) * 3 if len(members) < 4 else min(len(members), 10)
+    figure = sheet(tiles, columns, "What does each class look like?")
+    add_footer(figure, "Under each picture: its class and its row, counted from 0.")
+    return figure
+
+
+def training_rows(
+    pictures: Pictures, labels: Any, class_names: Sequence[str], rows: list[int]
+) -> Figure:
+    labels = to_numpy(labels)
+    if len(rows) > MOST_ROWS:
+        raise UserError(f"at most {MOST_ROWS} rows can be drawn.")
+    if max(rows) >= len(labels):
+        raise UserError(f"there is no row {max(rows)}: the rows run from 0 to {len(labels) - 1}.")
+    tiles = [Tile(pictures[row], [class_names[labels[row]], f"row {row}"]) for row in rows]
+    return sheet(tiles, min(len(rows), 5), "What is in these training rows?")

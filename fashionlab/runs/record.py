@@ -1,0 +1,141 @@
+"""run.json, as types. docs/results.md describes it.
+
+Saved runs must go on opening, so a field is never removed, and a new one has a default that is
+true of every older run.
+"""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct, field
+
+from fashionlab.data.classes import CLOTHES, Classes
+from fashionlab.data.dataset import SAMPLE_NOTICE
+from fashionlab.evaluation import ClassScores
+from fashionlab.history import Candidate, Epoch
+
+FORMAT = 1
+PIXEL_SCALING = "pixel / 255"
+OWN_SCALING = "changed by the user"
+
+Setting = str | bool | int | float | None
+
+
+class Model(Struct):
+    key: str  # in MODELS; empty for the user's own
+    title: str
+    parameters: int | None
+    layers: str = ""
+    method: str = ""
+    caveat: str = ""  # on its probabilities
+    code: str = ""
+    one_vs_rest: bool = False
+    smoothing: float = 0.0  # taken back out of its probabilities
+    temperature: float = 1.0
+
+    def __post_init__(self) -> None:
+        self.one_vs_rest = self.one_vs_rest or self.key == "ovr"
+
+
+class Input(Struct):
+    """How a picture becomes a row."""
+
+    shape: tuple[int]
+    dtype: str
+    scaling: str
+    features: str = ""  # the network that made them; empty for pixels
+    stranger_below: float | None = None
+    background: Literal["dark", "light", "none"] = "dark"
+    item_size: int = 28
+
+
+class Data(Struct):
+    source: str
+    folder: str
+    release: str
+    is_sample: bool
+    fingerprint: str
+    test_fingerprint: str
+    train_counts: list[int]  # validation images included
+    test_counts: list[int]
+    validation_images: int
+    are_clothes: bool = True
+    labels: list[str] = field(default_factory=CLOTHES.written.copy)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def training_images(self) -> int:
+        return sum(self.train_counts) - self.validation_images
+
+
+class Weights(Struct):
+    file: str
+    sha256: str
+
+
+class Metrics(Struct):
+    accuracy: float
+    interval: tuple[float, float]
+    baseline_accuracy: float
+    loss: float | None
+    mean_auc: float | None
+    classes: list[ClassScores]
+    confusion: list[list[int]]
+    calibration_error: float | None = None
+
+
+class Times(Struct):
+    train_seconds: float | None
+    train_and_test_seconds: float | None = None
+
+
+class Record(Struct, kw_only=True):
+    format: int
+    created: datetime
+    recipe: str = ""
+    model: Model
+    settings: dict[str, Setting] = field(default_factory=dict)
+    class_names: list[str]
+    input: Input
+    data: Data
+    weights: Weights | None = None
+    history: list[Epoch] = field(default_factory=list)
+    best_epoch: int = 0
+    sweep: list[Candidate] = field(default_factory=list)
+    times: Times
+    device: str = ""
+    versions: dict[str, str]
+    loop: str = ""
+    arrays_sha256: str
+    metrics: Metrics
+    files: list[str]
+
+    def __post_init__(self) -> None:
+        count, data = len(self.class_names), self.data
+        per_class = data.train_counts, data.test_counts, data.labels, self.metrics.classes
+        if {len(values) for values in per_class} != {count} or not sum(data.test_counts):
+            raise ValueError("its lists do not have an entry for each class")
+        if np.shape(self.metrics.confusion) != (count, count):
+            raise ValueError("its confusion matrix does not have a cell for each pair of classes")
+        names = [*self.files, self.weights.file] if self.weights else self.files
+        if any(name != Path(name).name or name in ("", "..") for name in names):
+            raise ValueError("it names a file outside its folder")
+
+    @property
+    def classes(self) -> Classes:
+        return Classes(self.class_names, self.data.labels, self.data.are_clothes)
+
+    @property
+    def title(self) -> str:
+        return f"{self.model.title}, recipe {self.recipe}" if self.recipe else self.model.title
+
+    @property
+    def notice(self) -> str:
+        return SAMPLE_NOTICE if self.data.is_sample else ""
+
+    @property
+    def caption(self) -> str:
+        """For the foot of a plot."""
+        return f"{self.title}\n{self.notice}".strip()

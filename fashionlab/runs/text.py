@@ -1,0 +1,172 @@
+"""A run's record as tables and sentences, for the terminal, evaluation.txt and the report."""
+
+import numpy as np
+
+from fashionlab.evaluation import is_near_baseline
+from fashionlab.runs.record import Record
+from fashionlab.text import Rows, some, table
+
+
+def decimals(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.4f}"
+
+
+def interval(record: Record) -> str:
+    low, high = record.metrics.interval
+    return f"{low:.2%} to {high:.2%}"
+
+
+def right(record: Record) -> int:
+    return int(np.trace(record.metrics.confusion))
+
+
+def warnings(record: Record) -> list[str]:
+    """What makes the accuracy other than it seems."""
+    metrics, found = record.metrics, list(record.data.warnings)
+    if is_near_baseline(right(record), sum(record.data.test_counts), metrics.baseline_accuracy):
+        found.append(
+            f"{metrics.accuracy:.2%} is not clearly better than the baseline of "
+            f"{metrics.baseline_accuracy:.2%}, which needs no learning. Check the data, "
+            "the size of the test set, the learning rate and the number of epochs."
+        )
+    return [f"Warning: {warning}" for warning in found]
+
+
+def skipped(record: Record) -> str:
+    """A sentence on the classes that were trained on but have no ROC curve, if there are any."""
+    classes = zip(record.class_names, record.metrics.classes, record.data.train_counts, strict=True)
+    names = [name for name, scores, trained in classes if trained and scores.auc is None]
+    if not names:
+        return ""
+    return f"No ROC curve for {some(names)}: absent from the test set, or alone in it."
+
+
+def kept(record: Record) -> str:
+    """A sentence on which epoch's weights were saved and tested."""
+    best, ran = record.best_epoch, len(record.history)
+    if not ran:
+        return ""
+    if not record.data.validation_images:
+        return f"The weights are those of the last epoch, {best}."
+    sentence = f"The weights are those of epoch {best}, which had the lowest validation loss."
+    if ran != record.settings.get("epochs"):
+        sentence += f" Stopped early, after epoch {ran}."
+    return sentence
+
+
+def class_counts(record: Record) -> Rows:
+    rows, data = [["Class", "Training", "Test"]], record.data
+    for name, train, test in zip(
+        record.class_names, data.train_counts, data.test_counts, strict=True
+    ):
+        if train or test:
+            rows.append([name, f"{train:,}", f"{test:,}"])
+    return rows
+
+
+def per_class(record: Record) -> Rows:
+    rows = [["Class", "Precision", "Recall", "F1", "AUC"]]
+    for label in np.flatnonzero(record.data.test_counts):
+        scores = record.metrics.classes[label]
+        figures = scores.precision, scores.recall, scores.f1, scores.auc
+        rows.append([record.class_names[label], *map(decimals, figures)])
+    return rows
+
+
+def confusion(record: Record) -> Rows:
+    counts = np.array(record.metrics.confusion)
+    shown = np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1))
+    # A column is headed by its class's number, unless the names are numbers or letters themselves.
+    is_short = max(map(len, record.class_names)) <= 3
+    heads = [record.class_names[label] if is_short else str(label) for label in shown]
+    rows = [["Actual \\ predicted", *heads]]
+    for label, head in zip(shown, heads, strict=True):
+        name = head if is_short else f"{head} {record.class_names[label]}"
+        rows.append([name, *map(str, counts[label, shown])])
+    return rows
+
+
+def confused_pairs(record: Record) -> Rows:
+    errors = [
+        (count, record.class_names[actual], record.class_names[predicted])
+        for actual, counts in enumerate(record.metrics.confusion)
+        for predicted, count in enumerate(counts)
+        if count and actual != predicted
+    ]
+    worst = sorted(errors, key=lambda error: -error[0])[:5]
+    return [["Actual", "Taken for", "Images"]] + [[a, p, str(count)] for count, a, p in worst]
+
+
+def sweep(record: Record) -> Rows:
+    rows = [["Candidate", "Best epoch", "Validation loss", "Validation accuracy", ""]]
+    for each in record.sweep:
+        if each.diverged:
+            rows.append([str(each), "-", "-", "-", "diverged"])
+        else:
+            loss, accuracy = f"{each.validation_loss:#.4g}", f"{each.validation_accuracy:.2%}"
+            rows.append(
+                [str(each), str(each.epoch), loss, accuracy, "chosen" if each.chosen else ""]
+            )
+    return rows
+
+
+def settings(record: Record) -> Rows:
+    named = {"recipe": record.recipe, **record.settings, "device": record.device}
+    return [["Setting", "Value"]] + [[k, str(v)] for k, v in named.items() if v is not None]
+
+
+def data(record: Record) -> Rows:
+    facts = record.data
+    rows = [["Data", ""], ["source", facts.source], ["release", facts.release]]
+    if record.history:
+        rows.append(["training images", f"{facts.training_images:,}"])
+        rows.append(["validation images", f"{facts.validation_images:,}"])
+    else:  # trained elsewhere, on who knows how many of them
+        rows.append(["images in the training set", f"{facts.training_images:,}"])
+    rows.append(["test images", f"{sum(facts.test_counts):,}"])
+    if record.input.features:
+        rows.append(["features", record.input.features])
+    return [*rows, ["scaling", record.input.scaling]]
+
+
+def evaluation_text(record: Record, classification_report: str) -> str:
+    metrics, model = record.metrics, record.model
+    size = "" if model.parameters is None else f", {model.parameters:,} weights"
+    return _paragraphs(
+        f"Test accuracy: {metrics.accuracy:.4f}\n"
+        f"Baseline accuracy: {metrics.baseline_accuracy:.4f}",
+        classification_report,
+        "\n".join(warnings(record)),
+        record.notice,
+        f"Model: {model.title}{size}\n{kept(record)}",
+        f"95% interval of the accuracy: {interval(record)}\n"
+        f"Test loss: {decimals(metrics.loss)}\n"
+        f"Mean AUC: {decimals(metrics.mean_auc)}\n"
+        f"Expected calibration error: {decimals(metrics.calibration_error)}",
+        model.caveat,
+        table([[row[0], row[-1]] for row in per_class(record)]),
+        skipped(record),
+        "Confusion counts\n" + table(confusion(record)),
+        "Most confused pairs\n" + table(confused_pairs(record), left=2),
+        "Sweep\n" + table(sweep(record)) if record.sweep else "",
+        table(settings(record), left=2) if record.settings else "",
+        table([*data(record), ["folder", record.data.folder]], left=2),
+    )
+
+
+def summary(record: Record) -> str:
+    """What the terminal shows below the accuracy."""
+    metrics, tag = record.metrics, " (sample data)" if record.notice else ""
+    return _paragraphs(
+        f"Baseline accuracy: {metrics.baseline_accuracy:.2%}{tag}\n"
+        f"Mean AUC: {decimals(metrics.mean_auc)}{tag}",
+        skipped(record),
+        table(sweep(record)) if record.sweep else "",
+        kept(record) if record.data.validation_images else "",
+        record.notice,
+        "\n".join(warnings(record)),
+    )
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(text.rstrip() for text in texts if text) + "\n"

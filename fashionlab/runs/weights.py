@@ -1,0 +1,79 @@
+"""Read a .pth as people save it, and fit it into a network."""
+
+import io
+import pickle
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fashionlab.errors import UserError, is_out_of_memory
+from fashionlab.networks import shapes_of
+from fashionlab.text import some
+
+State = dict[str, Tensor]
+
+
+def read(path: Path) -> list[State]:
+    """The state_dicts in a file: itself, or those inside a checkpoint."""
+    content = io.BytesIO(path.read_bytes())
+    try:
+        # The newer format is a zip. torch.load skips its checksums, and would load a flipped bit.
+        if zipfile.is_zipfile(content) and zipfile.ZipFile(content).testzip():
+            raise zipfile.BadZipFile
+        content.seek(0)
+        # weights_only reads tensors and plain containers, and runs no code from the file.
+        found = torch.load(content, "cpu", weights_only=True)
+    except Exception as error:  # each format fails in ways of its own
+        if is_out_of_memory(error):
+            raise
+        refused = re.search(r"GLOBAL ([\w.]+)", str(error))
+        if isinstance(error, pickle.UnpicklingError) and refused:
+            raise UserError(
+                f"{path} is not the plain state_dict of a model: it holds a {refused[1]}, and "
+                "opening that could run code. Save it again: torch.save(model.state_dict(), ...)."
+            ) from error
+        raise UserError(f"{path} is damaged, or was not written by torch.save.") from error
+    states = list(_states_in(found))
+    if not states:
+        raise UserError(f"{path} holds a {type(found).__name__} with no state_dict in it.")
+    return states
+
+
+def _states_in(found: Any) -> Iterator[State]:
+    if isinstance(found, dict) and found:
+        if all(isinstance(k, str) and isinstance(v, Tensor) for k, v in found.items()):
+            yield found
+        for value in found.values():
+            yield from _states_in(value)
+
+
+def fit(network: nn.Module, states: list[State], path: Path) -> bool:
+    """Load the first that has this network's weights, under whatever prefix. False if none has."""
+    ours = network.state_dict()
+    lazy = {name for name, value in _unprefixed(ours).items() if nn.parameter.is_lazy(value)}
+    wanted = shapes_of({k: v for k, v in _unprefixed(ours).items() if k not in lazy})
+    for state in map(_unprefixed, states):
+        shapes = shapes_of(state)
+        if shapes.keys() == wanted.keys() | lazy and wanted.items() <= shapes.items():
+            if not all(value.isfinite().all() for value in state.values()):
+                raise UserError(f"{path} holds weights that are not finite. Train it again.")
+            names = zip(ours, _unprefixed(ours), strict=True)
+            network.load_state_dict({name: state[short] for name, short in names})
+            return True
+    return False
+
+
+def _unprefixed(state: State) -> State:
+    """Without the `module.` of DataParallel, or whatever else starts every name."""
+    while len({name.partition(".")[0] for name in state}) == 1 and all("." in n for n in state):
+        state = {name.partition(".")[2]: value for name, value in state.items()}
+    return state
+
+
+def contents(state: State) -> str:
+    return some([f"{name} {shape}" for name, shape in shapes_of(state).items()], 4)

@@ -1,0 +1,42 @@
+"""Make a virtual environment that fashionlab can be installed in, or say why there is none.
+
+This has to run on the old Pythons that it turns away.
+"""
+
+import os
+import platform
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+OLDEST = (3, 11)
+
+
+def is_usable(python: Path) -> bool:
+    check = f"import sys, pip; sys.exit(sys.version_info < {OLDEST})"
+    return (
+        python.exists()
+        and subprocess.run([python, "-c", check], capture_output=True).returncode == 0
+    )
+
+
+def main(folder: Path) -> None:
+    if is_usable(folder / "bin" / "python"):
+        return
+    if sys.version_info < OLDEST:
+        sys.exit(
+            f"error: fashionlab needs Python 3.11 or newer, and this is {platform.python_version()}. "
+            "Install one from python.org, then name it: make run PYTHON=python3.13"
+        )
+    if sys.platform == "darwin" and platform.machine() != "arm64":
+        sys.exit(
+            "error: PyTorch has no recent build for Intel Macs. Use Colab or Kaggle instead "
+            "(docs/installing.md) or, on Apple silicon, a Python that is built for it."
+        )
+    # Clearing it replaces one that an older Python left behind.
+    venv.create(folder, clear=True, symlinks=os.name != "nt", with_pip=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
