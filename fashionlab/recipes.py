@@ -167,8 +167,8 @@ RECIPES = [
         CNN,
         name="cnn-long",
         model="wide-cnn",
-        epochs=30,
-        lr=0.03,
-        augment=Vary(shift=1, rough=0.2),
+        epochs=36,
+        lr=0.02,
+        augment=Vary(shift=1, rough=0.1),
     ),
 ]

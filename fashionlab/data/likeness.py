@@ -12,8 +12,8 @@ from fashionlab.data.table import PIXELS, SIDE, Images, Labels
 
 SAMPLE_DIR = Path(__file__).parent / "sample"
 ENOUGH = 2_000  # images to judge by
-# Clothes are as like their class's mean as the sample's are. Digits and letters are half as like.
-LEAST_SHARE = 0.75
+# Clothes are as like their class's mean as the sample's are. A blurry 0 is 0.8 as like a T-shirt.
+LEAST_SHARE = 0.88
 CLEARLY = 0.1  # a difference in correlation
 
 
@@ -35,7 +35,8 @@ def are_clothes(images: Images, labels: Labels) -> bool:
     clothes, kinds = some_clothes()
     means = class_means(clothes, kinds, 10)
     usual = np.bincount(kinds, _fit(clothes, kinds, means)) / np.bincount(kinds)
-    if _fit(images, labels, means).mean() < LEAST_SHARE * usual[labels].mean():
+    luck = 0.25 / np.sqrt(len(labels))
+    if _fit(images, labels, means).mean() < (LEAST_SHARE - luck) * usual[labels].mean():
         return False
     # Garments are all somewhat alike, so see also that no class is plainly another one.
     common = np.flatnonzero(np.bincount(labels) >= 20)

@@ -85,7 +85,7 @@ def _network(device_name: str) -> Any:
     from fashionlab import devices
 
     transformers = opening.extra("transformers")
-    folder, device = _download(), devices.pick(device_name)
+    folder, device = download(), devices.pick(device_name)
     was_on = transformers.logging.is_progress_bar_enabled()
     transformers.logging.disable_progress_bar()
     try:
@@ -102,7 +102,8 @@ def _network(device_name: str) -> Any:
     return network.to(device, torch.bfloat16 if devices.has_bfloat16(device) else torch.float32)
 
 
-def _download() -> Path:
+def download() -> Path:
+    """The network's folder. The internet is asked only for what is not on disk."""
     hub = opening.extra("huggingface_hub")
     for name in ("config.json", "model.safetensors"):
         path = hub.try_to_load_from_cache(NETWORK, name, revision=REVISION)

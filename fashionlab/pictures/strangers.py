@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from fashionlab.pictures.features import TOKEN, Rows
 
-FALSE_ALARMS = 1  # percent of pictures of the training kind that may be turned away
+FALSE_ALARMS = 1.25  # percent of pictures of the training kind that may be turned away
 COPY = 0.98  # a similarity that only the same picture reaches
 BLOCK = 250
 
