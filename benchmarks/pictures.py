@@ -1,8 +1,8 @@
 """Accuracy of saved runs on pictures unlike the test set.
 
-    python -m benchmarks.pictures RUN [RUN ...] [--photos FOLDER]
+    python -m benchmarks.pictures RUN [RUN ...] [--photos FOLDER] [--shoes FOLDER ...]
 
-FOLDER is laid out like alexeygrigorev/clothing-dataset-small: a subfolder for each kind of garment.
+--photos is laid out like alexeygrigorev/clothing-dataset-small: a subfolder for each garment.
 """
 
 import argparse
@@ -17,10 +17,9 @@ from PIL import Image
 from benchmarks import catalogue
 from data_prep import find_data
 from fashionlab import load_run
-from fashionlab.classes import PIXELS, SIDE
-from fashionlab.console import table
-from fashionlab.data.dataset import Images
-from fashionlab.pictures import preparing
+from fashionlab.data.table import PIXELS, SIDE, Images
+from fashionlab.pictures import pixels
+from fashionlab.text import table
 
 SHOES = (5, 7, 9)
 COUNTS_AS_RIGHT = {
@@ -36,7 +35,7 @@ Trial = tuple[Images, list[list[int]]]  # prepared images, and the right answers
 
 def prepared(files: Iterable[Path | io.BytesIO]) -> Images:
     with ThreadPoolExecutor(2) as pool:
-        rows = pool.map(lambda file: preparing.prepare(preparing.opened(Image.open(file))), files)
+        rows = pool.map(lambda file: pixels.prepare(Image.open(file), pixels.Look()).row, files)
         return np.array(list(rows))
 
 
@@ -53,9 +52,9 @@ def from_test_set(count: int) -> dict[str, Trial]:
     }
     random = np.random.default_rng(0)
     for name, originals, styles in (
-        ("catalogue, on white", images, catalogue.STYLES[:1]),
-        ("catalogue, on a colour", images, catalogue.STYLES[1:]),
-        ("catalogue, shoes pointing right", turned, catalogue.STYLES),
+        ("simulated catalogue, on white", images, catalogue.STYLES[:1]),
+        ("simulated catalogue, on a colour", images, catalogue.STYLES[1:]),
+        ("simulated catalogue, shoes pointing right", turned, catalogue.STYLES),
     ):
         trials[name] = prepared(
             io.BytesIO(catalogue.picture(image, styles[n % len(styles)], random))
@@ -80,10 +79,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+")
     parser.add_argument("--photos", type=Path)
+    parser.add_argument("--shoes", type=Path, nargs="+", help="folders of photographs of shoes")
     parser.add_argument("--count", type=int, default=3000, help="test images to use")
     flags = parser.parse_args()
     classifiers = [load_run(run) for run in flags.runs]
     trials = from_test_set(flags.count) | (from_photos(flags.photos) if flags.photos else {})
+    if flags.shoes:
+        shoes = [file for folder in flags.shoes for file in sorted(folder.iterdir())]
+        trials[f"{len(shoes)} real shoes"] = prepared(shoes), [list(SHOES)] * len(shoes)
     rows = [["", *(Path(run).name for run in flags.runs)]]
     for name, (images, answers) in trials.items():
         rows.append([name])

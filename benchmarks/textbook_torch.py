@@ -1,6 +1,7 @@
 """The PyTorch alternatives: the usual networks in the usual DataLoader loop."""
 
 import time
+from contextlib import nullcontext
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn, optim
 from torch.utils.data import DataLoader, TensorDataset
+
+from fashionlab.devices import has_bfloat16
 
 RESNET_STEPS = 8  # timed after two more to warm up; the rest is extrapolated
 
@@ -69,33 +72,59 @@ JOBS: dict[str, tuple[Any, Any, int, int]] = {
 }
 
 
-def train(job: str, X: Any, y: Any, X_test: Any, output: Path) -> tuple[Any, list[float], float]:
-    """Test probabilities, each epoch's loss, and the seconds of training."""
-    network, make_optimizer, batch_size, epochs = JOBS[job]
-    if job == "mlp":
-        X, X_test = X * 2 - 1, X_test * 2 - 1
+def fit(job: str, X: Tensor, y: Tensor, **settings: float) -> tuple[nn.Module, list[float], float]:
+    """The model, each epoch's loss, and the seconds of training."""
+    is_bfloat16 = job.endswith("-bfloat16")
+    network, make_optimizer, batch_size, epochs = JOBS[job.removesuffix("-bfloat16")]
     torch.manual_seed(42)
-    loader = DataLoader(TensorDataset(torch.tensor(X), torch.tensor(y)), batch_size, shuffle=True)
-    model = network()
-    optimizer = make_optimizer(model.parameters())
+    loader = DataLoader(TensorDataset(X, y), batch_size, shuffle=True)
+    model = network().to(memory_format=torch.channels_last) if is_bfloat16 else network()
+    optimizer = make_optimizer(model.parameters(), **settings)
+    precision = (
+        partial(torch.autocast, "cpu") if is_bfloat16 and has_bfloat16(X.device) else nullcontext
+    )
 
     losses, stamps = [], [time.perf_counter()]
     for _ in range(epochs):
         total = 0.0
         for images, labels in loader:
             optimizer.zero_grad()
-            loss = nn.functional.cross_entropy(model(images), labels)
+            with precision():
+                loss = nn.functional.cross_entropy(model(images), labels)
             loss.backward()
             optimizer.step()
             total += loss.item() * len(images)
             stamps.append(time.perf_counter())
-            if job == "resnet" and len(stamps) > RESNET_STEPS + 2:
+            if job.startswith("resnet") and len(stamps) > RESNET_STEPS + 2:
                 each_step = (stamps[-1] - stamps[2]) / RESNET_STEPS
-                return None, [], each_step * epochs * len(X) / batch_size
+                return model, [], each_step * epochs * len(X) / batch_size
         losses.append(total / len(X))
+    return model, losses, stamps[-1] - stamps[0]
 
+
+def sweep(X: Tensor, y: Tensor) -> tuple[nn.Module, list[float], float]:
+    """Six settings in one process. The lowest loss on a held-out tenth wins."""
+    cut = len(y) * 9 // 10
+    fits = [
+        fit("linear", X[:cut], y[:cut], lr=lr, weight_decay=decay)
+        for lr in (0.0002, 0.0005, 0.001)
+        for decay in (0, 0.0001)
+    ]
+    held_losses = [nn.functional.cross_entropy(each[0](X[cut:]), y[cut:]).item() for each in fits]
+    model, losses, _ = fits[held_losses.index(min(held_losses))]
+    return model, losses, sum(each[2] for each in fits)
+
+
+def train(job: str, X: Any, y: Any, X_test: Any, output: Path) -> tuple[Any, list[float], float]:
+    """Test probabilities, each epoch's loss, and the seconds of training."""
+    if job == "mlp":
+        X, X_test = X * 2 - 1, X_test * 2 - 1
+    data = torch.tensor(X), torch.tensor(y)
+    model, losses, seconds = sweep(*data) if job == "sweep" else fit(job, *data)
+    if not losses:  # only timed
+        return None, losses, seconds
     torch.save(model.state_dict(), output / "model.pth")
     model.eval()
     with torch.no_grad():
         shares = torch.cat([model(batch).softmax(1) for batch in torch.tensor(X_test).split(256)])
-    return shares.numpy(), losses, stamps[-1] - stamps[0]
+    return shares.numpy(), losses, seconds
