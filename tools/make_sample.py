@@ -4,7 +4,7 @@ import gzip
 
 import numpy as np
 
-from fashionlab.data import folder, idx, sources
+from fashionlab.data import folder, idx, likeness, sources
 from fashionlab.data.table import SIDE
 
 
@@ -18,7 +18,7 @@ def main() -> None:
     for name, array in zip(folder.IDX_NAMES, arrays, strict=True):
         header = np.array([idx.UNSIGNED_BYTES + array.ndim, *array.shape], ">u4")
         packed = gzip.compress(header.tobytes() + array.tobytes(), mtime=0)
-        (sources.SAMPLE_DIR / f"{name}.gz").write_bytes(packed)
+        (likeness.SAMPLE_DIR / f"{name}.gz").write_bytes(packed)
 
 
 if __name__ == "__main__":

@@ -25,8 +25,9 @@ def main(folder: Path) -> None:
     if is_usable(folder / "bin" / "python"):
         return
     if sys.version_info < OLDEST:
+        found = platform.python_version()
         sys.exit(
-            f"error: fashionlab needs Python 3.11 or newer, and this is {platform.python_version()}. "
+            f"error: fashionlab needs Python 3.11 or newer, and this is {found}. "
             "Install one from python.org, then name it: make run PYTHON=python3.13"
         )
     if sys.platform == "darwin" and platform.machine() != "arm64":
