@@ -1,10 +1,21 @@
 import os
+from pathlib import Path
 
+# Before torch is imported: tests run side by side, and threads that wait for a core are very slow.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["MPLBACKEND"] = "Agg"
+
+import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
-from support import TRAIN, run
+from support import TRAIN, run, write_csvs
 
 from fashionlab.data import sources
+from fashionlab.pictures import features
+
+os.environ["MPLCONFIGDIR"] = matplotlib.get_cachedir()  # its list of fonts is slow to make again
 
 settings.register_profile(
     "quick",
@@ -32,9 +43,6 @@ def isolate(patch, home):
 def isolated_session(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         isolate(patch, tmp_path_factory.mktemp("home"))
-        patch.setenv("MPLCONFIGDIR", str(tmp_path_factory.mktemp("matplotlib")))
-        patch.setenv("MPLBACKEND", "Agg")
-        patch.setenv("OMP_NUM_THREADS", "1")  # tests run side by side
         yield
 
 
@@ -52,10 +60,29 @@ def sample():
 
 
 @pytest.fixture(scope="session")
+def small(tmp_path_factory, sample):
+    """A folder with 300 training and 100 test rows. Copy it before changing it."""
+    return write_csvs(tmp_path_factory.mktemp("small"), sample)
+
+
+def need(thing):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {thing}")
+
+
+@pytest.fixture(scope="session")
+def pretrained():
+    from huggingface_hub import try_to_load_from_cache
+
+    if not try_to_load_from_cache(
+        features.NETWORK, "model.safetensors", revision=features.REVISION
+    ):
+        need(f"{features.NETWORK} on disk: train on photographs once, to download it")
+
+
+@pytest.fixture(scope="session")
 def full():
     if not sources.DEBIAN_DIR.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("needs the full data: apt-get install dataset-fashion-mnist")
+        need("the full data: apt-get install dataset-fashion-mnist")
     return sources.load(str(sources.DEBIAN_DIR))
 
 

@@ -1,16 +1,25 @@
 """Run the product as a user does, and write the files that users bring."""
 
+import contextlib
 import gzip
 import hashlib
+import io
 import json
 import os
+import re
+import runpy
 import shutil
 import struct
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
+import torch
+from PIL import Image
+from sklearn.datasets import load_digits
 
 ROOT = Path(__file__).resolve().parent.parent
 TRAIN, PREPARE = ROOT / "train_multiclass.py", ROOT / "data_prep.py"
@@ -18,9 +27,31 @@ HEADER = ["label", *(f"pixel{i}" for i in range(1, 785))]
 TRAIN_CSV, TEST_CSV = "fashion-mnist_train.csv", "fashion-mnist_test.csv"
 
 
-def run(*arguments, status=0, cwd=None, python=sys.executable, **variables):
+def run(*arguments, status=0, cwd=None, **variables):
+    """A script, or `-m fashionlab`, in this process as %run does it, which saves loading torch."""
+    words = list(map(str, arguments))
+    is_module = words[0] == "-m"
+    result = SimpleNamespace(stdout=io.StringIO(), stderr=io.StringIO(), returncode=0)
+    with (
+        mock.patch.object(sys, "argv", words[is_module:]),
+        mock.patch.dict(os.environ, {name: str(value) for name, value in variables.items()}),
+        contextlib.chdir(cwd or "."),
+        contextlib.redirect_stdout(result.stdout),
+        contextlib.redirect_stderr(result.stderr),
+    ):
+        try:
+            (runpy.run_module if is_module else runpy.run_path)(sys.argv[0], run_name="__main__")
+        except SystemExit as stop:
+            result.returncode = stop.code
+    result.stdout, result.stderr = result.stdout.getvalue(), result.stderr.getvalue()
+    assert result.returncode == status, result.stderr + result.stdout
+    return result
+
+
+def process(*arguments, status=0, cwd=None, **variables):
+    """Python in a process of its own, for what depends on a fresh start."""
     result = subprocess.run(
-        [python, *map(str, arguments)],
+        [sys.executable, *map(str, arguments)],
         capture_output=True,
         encoding="utf-8",
         errors="replace",
@@ -31,6 +62,11 @@ def run(*arguments, status=0, cwd=None, python=sys.executable, **variables):
     assert "Traceback" not in result.stderr, result.stderr
     assert result.returncode == status, result.stderr + result.stdout
     return result
+
+
+def imported(result):
+    """The top-level modules of a process that was started with -X importtime."""
+    return set(re.findall(r"\| +(\w+)$", result.stderr, re.MULTILINE))
 
 
 def fashionlab(*arguments, **options):
@@ -47,6 +83,56 @@ def refusal(*arguments, **options):
 def patched(setup, script=TRAIN):
     """Arguments that run a script after some code has set the scene."""
     return "-c", f"{setup}\nimport runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
+
+
+def edited(script, folder, *changes):
+    """A copy of a script in which each old text is replaced by the new one after it."""
+    code = script.read_text("utf-8")
+    for old, new in zip(changes[::2], changes[1::2], strict=True):
+        assert code.count(old) == 1, old
+        code = code.replace(old, new)
+    (folder / script.name).write_text(code, "utf-8")
+    return folder / script.name
+
+
+def blocks(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def block(page, containing, language="python"):
+    (found,) = [code for code in blocks(page, language) if containing in code]
+    return found
+
+
+def tensors(split, rows=None):
+    return torch.tensor(split.images[:rows]) / 255, torch.tensor(split.labels[:rows])
+
+
+def probabilities_of(classifier, pictures):
+    names = classifier.classes.names
+    return [[each.probabilities[name] for name in names] for each in classifier.predict(pictures)]
+
+
+def assert_repeats_its_test(classifier, pictures, atol=1e-4):
+    saved = np.load(classifier.weights.parent / "run.npz")["probabilities"]
+    np.testing.assert_allclose(probabilities_of(classifier, pictures), saved, atol=atol)
+
+
+def digits(count=600):
+    """scikit-learn's handwritten digits, enlarged to 28x28."""
+    small = load_digits()
+    images = [
+        Image.fromarray(np.uint8(image * 15.9)).resize((28, 28), Image.Resampling.BILINEAR)
+        for image in small.images[:count]
+    ]
+    return np.array(images).reshape(-1, 784), small.target[:count]
+
+
+def write_pair(folder, images, labels, cut):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, rows in (("train.csv", slice(cut)), ("test.csv", slice(cut, None))):
+        (folder / name).write_text(text(cells(images[rows], np.asarray(labels)[rows])), "utf-8")
+    return folder
 
 
 def checkout(folder):

@@ -3,7 +3,7 @@
 import torch
 
 from fashionlab import models
-from fashionlab.augment import vary
+from fashionlab.augment import Vary
 from fashionlab.muon import orthogonalise
 
 
@@ -18,11 +18,11 @@ def test_mirrors_and_shifts_only_move_pixels_and_roughening_stays_in_range():
     image = torch.zeros(28, 28)
     image[10, 5] = 1
     batch = image.flatten().repeat(400, 1)
-    moved = vary(batch, shift=1, rough=0).view(-1, 28, 28)
+    moved = Vary(shift=1, rough=0)(batch).view(-1, 28, 28)
     places = {(row, column) for _, row, column in moved.nonzero().tolist()}
     assert places == {(r, c) for r in (9, 10, 11) for c in (4, 5, 6, 21, 22, 23)}
     assert moved.sum() == 400
-    rough = vary(torch.rand(50, 784), shift=0, rough=1)
+    rough = Vary(shift=0, rough=1)(torch.rand(50, 784))
     assert 0 <= rough.min() < rough.max() <= 1
     assert batch[:, 10 * 28 + 5].all()
 

@@ -11,10 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import HEADER, cells, text
 
-from fashionlab.classes import CLASS_NAMES
-from fashionlab.console import UserError
-from fashionlab.data import csv_file, dataset
+from fashionlab.data import csv_file, table
+from fashionlab.data.classes import CLOTHES
 from fashionlab.data.files import DataFile
+from fashionlab.errors import UserError
+
+CLASS_NAMES = CLOTHES.names
 
 
 @pytest.fixture
@@ -27,7 +29,8 @@ def read(tmp_path):
     def read(content):
         path = tmp_path / "train.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return csv_file.read_split(DataFile(path))
+        found = csv_file.read_labelled(DataFile(path))
+        return found._replace(labels=CLOTHES.labels_of(found))
 
     return read
 
@@ -85,6 +88,12 @@ FORMS = {
     "1x1": headed(["label", *(f"{r}x{c}" for r in range(1, 29) for c in range(1, 29))]),
     "R's X1x1": headed(["label", *(f"X{r}x{c}" for r in range(1, 29) for c in range(1, 29))]),
     "R's V1": headed([f"V{i}" for i in range(1, 786)]),
+    "R's y": lambda rows: text(
+        [[*(f"V{i}" for i in range(1, 785)), "y"], *([*row[1:], row[0]] for row in rows[1:])]
+    ),
+    "any label name, and an index": lambda rows: (
+        frame(rows).rename(columns={"label": "Art"}).to_csv()
+    ),
     "OpenML": headed(["class", *HEADER[1:]]),
     "alphabetical": lambda rows: frame(rows).sort_index(axis=1).to_csv(index=False),
     "pandas index": lambda rows: frame(rows).to_csv(),
@@ -95,6 +104,7 @@ FORMS = {
     "numpy savetxt": savetxt,
     "no header": lambda rows: text(rows[1:]),
     "no header, label last": lambda rows: text([[*row[1:], row[0]] for row in rows[1:]]),
+    "no header, names": lambda rows: text([[CLASS_NAMES[int(r[0])], *r[1:]] for r in rows[1:]]),
     "labels 3.0": labels_as("{}.0".format),
     "labels as names": labels_as(lambda label: CLASS_NAMES[label].upper()),
     "quoted decimal commas": pixels_as('"{},0"'.format),
@@ -135,6 +145,14 @@ FAULTS = {
     "line 5, column label: found '10'": changed(5, 0, "10"),
     "line 5, column label: found '2.5'": changed(5, 0, "2.5"),
     "line 5, column label: found 'Hat'": changed(5, 0, "Hat"),
+    "line 5, column label: found an empty cell": changed(5, 0, ""),
+    "line 5, column label: found 'NA'": changed(5, 0, "NA"),
+    "line 3, column pixel5: found '300'": changed(3, 5, "300"),
+    "no pixel columns, only id, label": lambda rows: "id,label\n" + "0,3\n" * 30,
+    "no pixel columns, only file, kind": lambda rows: "file,kind\n" + "a.jpg,cat\n" * 30,
+    "which column holds the labels: a, b": lambda rows: text(
+        [["a", "b", *HEADER[1:]], *([row[0], *row] for row in rows[1:])]
+    ),
     "line 6: found 786 cells .* longer": changed(6, 3, "1,2"),
     "line 2: found 786 cells .* longer": lambda rows: text(rows[:1]) + text(rows[1:], end=",7\n"),
     "line 13: .* shorter. Is the file truncated": lambda rows: text(rows)[:-300],
@@ -173,9 +191,19 @@ def test_the_whole_file_decides_the_scale(clean, read, monkeypatch):
     assert_holds(read(text(cells(images, labels))), images, labels)
 
 
+def test_a_sorted_file_without_a_header_is_judged_by_its_whole_column(sample, read):
+    rows = np.argsort(sample.train.labels[:3000], kind="stable")  # 300 of label 0 come first
+    images, labels = sample.train.images[rows], sample.train.labels[rows]
+    assert_holds(read(text(cells(images, labels)[1:])), images, labels)
+
+
+def test_one_fraction_among_whole_numbers_is_rounded_on_any_numpy(clean, read):
+    assert read(changed(3, 5, "12.7")(cells(*clean))).images[1, 4] == 13
+
+
 def test_the_row_limit_is_exact(clean, read, monkeypatch):
-    monkeypatch.setattr(dataset, "MAX_ROWS", 11)
-    assert len(read(text(cells(*clean)[:-1], end="\n\n"))) == 11
+    monkeypatch.setattr(table, "MAX_ROWS", 11)
+    assert len(read(text(cells(*clean)[:-1], end="\n\n")).labels) == 11
     with pytest.raises(UserError, match="more than 11 rows"):
         read(text(cells(*clean)))
 

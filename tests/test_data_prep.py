@@ -4,16 +4,22 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from support import PREPARE, TEST_CSV, TRAIN, TRAIN_CSV, checkout, refusal, run, write_csvs
-
-import data_prep
+from support import (
+    PREPARE,
+    TEST_CSV,
+    TRAIN,
+    TRAIN_CSV,
+    checkout,
+    imported,
+    process,
+    refusal,
+    write_csvs,
+)
 
 
 @pytest.fixture
 def csvs(tmp_path, sample, monkeypatch):
     monkeypatch.setenv("FASHION_DATA", str(write_csvs(tmp_path, sample)))
-    data_prep.find_data.cache_clear()
-    data_prep.arrays.cache_clear()
     return tmp_path
 
 
@@ -35,11 +41,11 @@ def test_the_tutorials_names_hold_what_pandas_reads(csvs):
 
 
 def test_it_describes_the_data_without_torch():
-    result = run("-X", "importtime", PREPARE)
+    result = process("-X", "importtime", PREPARE)
     for fact in ("Source: sample", "bundled sample", "(6000, 784)", "0.0 to 1.0"):
         assert fact in result.stdout
     assert result.stdout.splitlines()[-1].split() == ["9:", "Ankle", "boot", "600", "100"]
-    assert " torch\n" not in result.stderr
+    assert not imported(result) & {"torch", "transformers"}
 
 
 def test_a_named_source_never_falls_back(tmp_path):
@@ -52,9 +58,9 @@ def test_help_and_import_load_and_write_nothing(home, tmp_path):
     for arguments in (
         (PREPARE.name, "--help"),
         (TRAIN.name, "--help"),
-        ("-c", "import train_multiclass; from data_prep import CLASS_NAMES, BASE_DIR"),
+        ("-c", "import train_multiclass; from data_prep import BASE_DIR"),
     ):
-        run(*arguments, cwd=project, FASHION_DATA=tmp_path / "absent")
+        process(*arguments, cwd=project, FASHION_DATA=tmp_path / "absent")
     assert not (project / "outputs").exists()
     assert not list(home.iterdir())
 
@@ -62,12 +68,18 @@ def test_help_and_import_load_and_write_nothing(home, tmp_path):
 def test_show_draws_beside_the_script_from_any_folder(tmp_path):
     project = checkout(tmp_path / "project")
     script = project / PREPARE.name
-    for rows, name in (((3, 17), "training_rows.png"), ((), "classes.png")):
-        assert "no display" in run(script, "--show", *rows, cwd=tmp_path).stderr
+    for rows, name, backend in (
+        ((3, 17), "training_rows.png", "Agg"),
+        ((), "classes.png", "module://a_notebooks_backend.inline"),  # inherited, and not installed
+    ):
+        assert (
+            "no display"
+            in process(script, "--show", *rows, cwd=tmp_path, MPLBACKEND=backend).stderr
+        )
         assert Image.open(project / "outputs" / name).width == 960
-    assert "0 to 5999" in refusal(script, "--show", 6000)
+    assert "0 to 5999" in refusal(PREPARE, "--show", 6000)
 
 
 def test_a_cp1252_console_survives_any_folder_name(tmp_path, sample):
     folder = write_csvs(tmp_path / "данные", sample)
-    assert "\\u0434" in run(PREPARE, "--data", folder, PYTHONIOENCODING="cp1252").stdout
+    assert "\\u0434" in process(PREPARE, "--data", folder, PYTHONIOENCODING="cp1252").stdout

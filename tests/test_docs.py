@@ -1,31 +1,48 @@
-"""The manual's snippets, run as printed."""
+"""The manual's snippets and the notebook, run as printed."""
 
 import re
 import shutil
 
+import nbclient
+import nbformat
 import pytest
 from PIL import Image
-from support import ROOT, run
+from support import ROOT, block, process
 
-
-def snippet(page):
-    return re.search(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)[1]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_the_readmes_loader_needs_only_torch(trained):
     blocked = "import sys; sys.modules.update(fashionlab=None, data_prep=None)\n"
-    assert run("-c", blocked + snippet("README.md"), cwd=trained.parent).stdout == "Trouser\n"
+    code = blocked + block("README.md", "load_state_dict")
+    assert process("-c", code, cwd=trained.parent).stdout == "Trouser\n"
 
 
-def test_predicting_from_python(trained, sample, tmp_path):
-    shutil.copytree(trained, tmp_path / "outputs")
-    Image.fromarray(255 - sample.test.images[2].reshape(28, 28)).save(tmp_path / "photo.jpg")
-    assert run("-c", snippet("docs/predicting.md"), cwd=tmp_path).stdout.startswith("Trouser 0.9")
+def test_predicting_from_python(trained, sample, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(trained, "outputs")
+    Image.fromarray(255 - sample.test.images[2].reshape(28, 28)).save("photo.jpg")
+    exec(block("docs/predicting.md", "load_run"), {})
+    assert capsys.readouterr().out.startswith("Trouser 0.9")
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
-)
+def test_the_notebook_runs_in_a_real_kernel_and_shows_its_plots(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
+    notebook = nbformat.read(ROOT / "examples" / "lesson.ipynb", as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 5
+    assert outputs[-1].text.startswith("Trouser")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r'(?:\]\(|src=")(?!http)([^)"#]+)', page.read_text("utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(
+        r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', page.read_text("utf-8")
+    ):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]

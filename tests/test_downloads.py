@@ -3,6 +3,8 @@
 import base64
 import shutil
 import socket
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,16 +13,35 @@ from pathlib import Path
 
 import kagglehub
 import pytest
+import requests
 from kagglesdk import kaggle_env
-from support import PREPARE, TRAIN, TRAIN_CSV, patched, record, run, snapshot, write_csvs, write_idx
+from support import (
+    PREPARE,
+    TRAIN,
+    TRAIN_CSV,
+    patched,
+    process,
+    record,
+    run,
+    snapshot,
+    write_csvs,
+    write_idx,
+)
 
-from fashionlab.console import UserError
 from fashionlab.data import dataset, downloads, folder, sources
+from fashionlab.errors import UserError
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
+        if self.server.fault == "refusal":
+            body = b'{"code": 403, "message": "Accept the rules first"}'
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            return self.wfile.write(body)
         self.send_response(302)
         self.send_header("Location", f"{self.server.url}/archive.zip")
         self.send_header("Content-Length", "0")
@@ -46,7 +67,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.server.closing.wait(20 if fault == "stall during" else 0)
         step = len(body) // 10 if fault == "slow" and len(body) > 1000 else len(body)
         for start in range(0, len(body), step):
-            time.sleep(0.15 if fault == "slow" else 0)
+            time.sleep(0.08 if fault == "slow" else 0)
             self.wfile.write(body[start : start + step])
 
     def log_message(self, *_):
@@ -81,7 +102,7 @@ def server(tmp_path, sample, home, monkeypatch):
         server.fingerprint = folder.read(csvs).fingerprint
         monkeypatch.setitem(dataset.FINGERPRINTS, server.fingerprint, dataset.ZALANDO)
         monkeypatch.setattr(sources, "DEBIAN_DIR", tmp_path / "absent")
-        monkeypatch.setattr(downloads, "TIMEOUT", (1, 1))
+        monkeypatch.setattr(downloads, "TIMEOUT", (1, 0.6))
         point_at(server.url, monkeypatch)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -158,6 +179,53 @@ def test_zalando_is_next_when_kaggle_fails(server):
     assert sources.load(None).source == "zalando"
 
 
+def test_zalando_is_next_when_kagglehub_cannot_be_imported(server, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "kagglehub", None)
+    assert sources.load(None).source == "zalando"
+    assert "kagglehub cannot be imported" in capsys.readouterr().err
+
+
+def test_kaggles_own_refusal_is_passed_on(server):
+    server.fault = "refusal"
+    with pytest.raises(UserError, match="refused"):
+        sources.load("kaggle")
+
+
+@pytest.mark.parametrize("content", [b"{", b'{"username": "a"}', b"\xff\xfe{\0"])
+def test_a_broken_kaggle_json_is_named(content, server, home, monkeypatch):
+    (home / "kaggle.json").write_bytes(content)
+    monkeypatch.setenv("KAGGLE_CONFIG_DIR", str(home))
+    with pytest.raises(UserError, match=r"your kaggle\.json is broken"):
+        sources.load("kaggle")
+
+
+def test_a_time_out_of_kagglehubs_own_is_kept(server, tmp_path, monkeypatch):
+    used = []
+    monkeypatch.setattr(requests.Session, "send", lambda *_, timeout, **__: used.append(timeout))
+
+    def attach(*_, output_dir):
+        requests.post(server.url, timeout=(5, 30))
+        requests.post(server.url)
+        return output_dir
+
+    monkeypatch.setattr(kagglehub, "dataset_download", attach)
+    downloads.kaggle(tmp_path)
+    assert used == [(5, 30), downloads.TIMEOUT]
+
+
+def test_a_killed_download_is_cleared_and_a_live_one_is_not(server, home):
+    server.fault = "stall during"
+    command = [sys.executable, *scene(server.url, PREPARE), "--data", "zalando"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as child:
+        while not list(home.rglob("*.gz")) and child.poll() is None:
+            time.sleep(0.02)
+        sources.load("sample")
+        assert list(home.rglob("*.gz"))
+        child.kill()
+    sources.load("sample")
+    assert not list((home / "cache" / "fashionlab" / "zalando").iterdir())
+
+
 def test_an_unwritable_cache_still_downloads(server, home):
     shutil.rmtree(home / "cache")
     (home / "cache").touch()
@@ -168,18 +236,21 @@ def test_two_runs_at_once(server):
     server.fault = "slow"
     command = (*scene(server.url, PREPARE), "--data", "kaggle")
     with ThreadPoolExecutor() as pool:
-        first, second = pool.map(lambda _: run(*command).stdout, range(2))
+        first, second = pool.map(lambda _: process(*command).stdout, range(2))
     assert first == second
     server.requests = 0
     assert sources.load("kaggle").fingerprint == server.fingerprint
     assert server.requests == 0
 
 
-def test_a_fallback_says_why_and_spares_full_results(closed_port, home, sample, tmp_path):
+def test_a_fallback_says_why_and_spares_full_results(
+    server, closed_port, sample, tmp_path, monkeypatch
+):
+    point_at(closed_port, monkeypatch)
     output = Path(tmp_path, "out")
     run(TRAIN, "--data", write_csvs(tmp_path / "own", sample), "--epochs", 1, "--output", output)
     before = snapshot(output)
-    result = run(*scene(closed_port, TRAIN), "--epochs", 1, "--output", output, FASHION_DATA="")
+    result = run(TRAIN, "--epochs", 1, "--output", output, FASHION_DATA="")
     for step in ("Kaggle: could not connect", "Zalando: could not connect", "bundled sample"):
         assert step in result.stderr
     assert "(sample data)" in result.stdout

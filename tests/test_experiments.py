@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support import TRAIN, record, run, write_csvs
-from test_training import tensors
+from support import TRAIN, record, run, tensors, write_csvs
 
 from fashionlab import experiments, models
-from fashionlab.console import UserError
+from fashionlab.errors import UserError
+from fashionlab.recipes import RECIPES
 from train_multiclass import TUTORIAL, train
 
 
@@ -28,11 +28,22 @@ def test_the_best_epoch_is_kept_and_patience_stops(sample):
     data = tensors(sample.train, 400)
     recipe = replace(TUTORIAL, lr=0.02, epochs=200, validation=0.25, patience=3)
     outcome = experiments.run(train, [recipe], data)
-    losses = [row["validation_loss"] for row in outcome.winner.history]
+    losses = [row.validation_loss for row in outcome.history]
     assert losses.index(min(losses)) + 1 == outcome.winner.best_epoch == len(losses) - 3
     _, (X, y) = experiments.split(data, 0.25, recipe.seed)
     loss = torch.nn.functional.cross_entropy(models.score(outcome.model, X), y)
     assert loss.item() == pytest.approx(min(losses))
+
+
+def test_patience_lets_a_falling_rate_reach_its_best_part(sample):
+    (mlp,) = [recipe for recipe in RECIPES if recipe.name == "mlp"]
+    data, (X, y) = tensors(sample.train, 3000), tensors(sample.test)
+    whole, stopped = (experiments.run(train, [replace(mlp, patience=n)], data) for n in (None, 1))
+    assert len(stopped.history) < len(whole.history)
+    right = [
+        (models.score(each.model, X).argmax(1) == y).float().mean() for each in (whole, stopped)
+    ]
+    assert right[1] > right[0] - 0.02
 
 
 def test_a_sweeps_winner_is_the_same_as_when_trained_alone(sample):

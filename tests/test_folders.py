@@ -5,14 +5,15 @@ import os
 import shutil
 import struct
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support import TEST_CSV, TRAIN_CSV, idx_bytes, write_csvs, write_idx
 
-from fashionlab.console import UserError
 from fashionlab.data import csv_file, folder
 from fashionlab.data.dataset import KAGGLE, ZALANDO, Dataset, Split
+from fashionlab.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -30,7 +31,10 @@ def assert_is_start_of(dataset, sample):
 
 @pytest.mark.parametrize(
     "name",
-    ["{}.csv", "Fashion-MNIST_{}.CSV", "{}.csv.gz", "{}.csv.zip", "fashion_mnist_{} (1).csv"],
+    [
+        *("{}.csv", "Fashion-MNIST_{}.CSV", "{}.csv.gz", "{}.csv.zip", "fashion_mnist_{} (1).csv"),
+        *("fashion_{}.csv", "{}ing set.csv", "latest-{}Data.tsv"),
+    ],
 )
 def test_file_names(name, csvs, sample):
     for split, old in (("train", csvs / TRAIN_CSV), ("test", csvs / TEST_CSV)):
@@ -66,7 +70,7 @@ def test_idx_layouts(inside, packings, tmp_path, sample):
     ("name", "damage", "message"),
     [
         ("train-labels-idx1", lambda _: idx_bytes(np.zeros(49)), "50 images, but .* 49 labels"),
-        ("train-labels-idx1", lambda old: old[:-1] + b"\x0a", "item 50: found 10"),
+        ("train-labels-idx1", lambda old: old[:-1] + b"\x0a", "item 50: found '10'"),
         ("t10k-images-idx3", lambda old: old[:-1], "truncated"),
         ("t10k-images-idx3", lambda old: old[:9], "truncated"),
         ("t10k-images-idx3", lambda old: old + b"\0", "holds more"),
@@ -106,6 +110,8 @@ def test_a_test_set_that_repeats_the_training_set(csvs):
     train, test = ((csvs / name).read_text().splitlines(True) for name in (TRAIN_CSV, TEST_CSV))
     (csvs / TEST_CSV).write_text("".join(test + train[1:3]))
     assert len(folder.read(csvs).test) == 52
+    for _ in ("parsed", "cached"):
+        assert folder.read(csvs).warnings[0].startswith("2 of the 52 test images are also")
     (csvs / TEST_CSV).write_text("".join(test[:11] + train[1:41]))
     with pytest.raises(UserError, match="40 of the 50 test images"):
         folder.read(csvs)
@@ -126,17 +132,17 @@ def test_an_edit_is_seen_though_size_and_time_are_kept(csvs):
     assert folder.read(csvs).train.labels[0] == 4
 
 
-@pytest.mark.parametrize("at", [0, 20, 5_000, 39_460, -1, None])
-def test_a_damaged_cache_changes_nothing(at, csvs, sample, home):
-    folder.read(csvs)
-    (entry,) = home.rglob("*.npy")
-    content = bytearray(entry.read_bytes())
-    if at is None:
-        del content[1000:]
-    else:
-        content[at] ^= 1
-    entry.write_bytes(content)
-    assert_is_start_of(folder.read(csvs), sample)
+def test_a_cache_damaged_anywhere_changes_nothing(csvs, sample, home):
+    names = folder.read(csvs).classes.names
+    (entry,) = filter(Path.is_file, home.rglob("*"))
+    whole = entry.read_bytes()
+    labels_at = whole.index(sample.train.labels[:50].tobytes())
+    for at in (*np.linspace(0, len(whole) - 1, 12, dtype=int), labels_at, len(whole) - 900):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            entry.write_bytes(damaged)
+            dataset = folder.read(csvs)
+            assert_is_start_of(dataset, sample)
+            assert dataset.classes.names == names
 
 
 def test_an_unwritable_cache_changes_nothing(csvs, sample, home):

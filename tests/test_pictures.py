@@ -2,17 +2,23 @@
 
 import io
 import struct
+import sys
 import zlib
 
 import numpy as np
+import pandas as pd
 import pillow_heif
 import pytest
+import torch
+from matplotlib.figure import Figure
 from PIL import Image, ImageOps
+from sklearn.datasets import load_sample_image
+from support import HEADER
 
 from benchmarks import catalogue
 from fashionlab import load_run
-from fashionlab.console import UserError
-from fashionlab.pictures import preparing
+from fashionlab.errors import UserError
+from fashionlab.pictures import opening, pixels
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +36,7 @@ def boot(sample):
 
 
 def seen(picture):
-    return preparing.prepare(preparing.opened(picture)).astype(int)
+    return pixels.prepare(picture, pixels.Look()).row.astype(int)
 
 
 def transparent(page):
@@ -50,6 +56,8 @@ SAVED_AS = {
     "plain.webp": lambda page, path: page.save(path, quality=95),
     "plain.heic": lambda page, path: pillow_heif.from_pillow(page.convert("RGB")).save(path),
     "rotated.jpg": rotated,
+    "rotated.tif": lambda page, path: page.rotate(90, expand=True).save(path, tiffinfo={274: 6}),
+    "shallow.png": lambda page, path: Image.fromarray(np.asarray(page, np.uint16)).save(path),
     "transparent.png": lambda page, path: transparent(page).save(path),
     "palette.png": lambda page, path: page.convert("RGB").quantize(256).save(path),
     "deep.png": lambda page, path: Image.fromarray(np.asarray(page, np.uint16) * 257).save(path),
@@ -70,8 +78,62 @@ def test_any_way_of_saving_gives_the_plain_pictures_answer(name, boot, classifie
 
 
 def test_one_picture_needs_no_list(boot, classifier):
-    for picture in (boot, np.asarray(boot.convert("RGB"))):
+    grey, colours = np.asarray(boot), np.asarray(boot.convert("RGB"))
+    forms = [boot, grey, grey[..., None], grey[None], colours, colours.transpose(2, 0, 1)]
+    forms += [torch.tensor(forms[-1]) / 255, grey.astype(np.uint16), grey.astype(np.uint16) * 257]
+    for picture in forms:
         assert classifier.predict(picture) == classifier.predict([boot])
+
+
+def test_dataset_images_in_any_array(sample, classifier):
+    rows = sample.test.images[:3]
+    expected = classifier.predict(list(rows))
+    frame = pd.DataFrame(rows, columns=HEADER[1:])
+    labelled = frame.assign(label=[9, 2, 1]).sort_index(axis=1)
+    for shape in ((3, 784), (3, 28, 28), (3, 28, 28, 1), (3, 1, 28, 28)):
+        assert classifier.predict(rows.reshape(shape)) == expected
+    for table in (frame, labelled, pd.DataFrame(rows / 255)):
+        assert classifier.predict(table) == expected
+    for one in (frame.iloc[0], rows[0].reshape(28, 28, 1), rows[0].reshape(1, 28, 28).repeat(3, 0)):
+        assert [each.label for each in classifier.predict(one)] == [expected[0].label]
+
+
+@pytest.mark.parametrize(
+    ("colour_map", "axes", "options"),
+    [
+        ("viridis", True, {}),
+        ("gray", False, {}),
+        ("binary", True, {"format": "jpg"}),
+        ("jet", False, {"bbox_inches": "tight", "pad_inches": 0}),
+        ("Blues", True, {"transparent": True}),
+    ],
+)
+def test_a_plot_of_an_image_gives_the_image(colour_map, axes, options, sample):
+    for image in sample.test.images[:5]:
+        figure, content = Figure(), io.BytesIO()
+        chart = figure.subplots()
+        drawn = chart.imshow(image.reshape(28, 28), cmap=colour_map)
+        figure.colorbar(drawn) if axes else chart.set_axis_off()
+        figure.savefig(content, **options)
+        assert np.abs(seen(Image.open(content)) - image).mean() < 2
+
+
+def test_a_picture_that_cannot_be_cut_out_is_still_something(classifier):
+    china = load_sample_image("china.jpg")
+    stripes = np.tile(np.repeat([60, 190], 25), (300, 6))  # the same at the border as inside
+    crops = [china[y : y + 120, x : x + 120] for y in (130, 300) for x in range(0, 500, 80)]
+    for picture in (stripes, *crops):
+        assert seen(picture).max() == 255
+    assert None not in [each.label for each in classifier.predict([stripes, *crops])]
+
+
+def test_only_heic_needs_pillow_heif(boot, classifier, tmp_path, monkeypatch):
+    for name in ("plain.jpg", "plain.heic"):
+        SAVED_AS[name](boot, tmp_path / name)
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    assert classifier.predict(tmp_path / "plain.jpg")[0].name == "Ankle boot"
+    with pytest.raises(UserError, match="pip install pillow-heif"):
+        classifier.predict(tmp_path / "plain.heic")
 
 
 def test_a_dataset_image_passes_through_unchanged(sample):
@@ -81,8 +143,8 @@ def test_a_dataset_image_passes_through_unchanged(sample):
 
 
 def test_every_dataset_image_counts_as_an_item(full):
-    assert preparing.has_item(full.train.images).all()
-    assert preparing.has_item(full.test.images).all()
+    assert pixels.has_item(full.train.images).all()
+    assert pixels.has_item(full.test.images).all()
 
 
 @pytest.mark.parametrize("style", catalogue.STYLES)
@@ -102,7 +164,7 @@ def test_an_item_is_cut_out_of_a_patterned_floor(sample):
     floor = np.random.default_rng(0).integers(-25, 25, (38, 38, 1)).repeat(8, 0).repeat(8, 1)
     photo = np.where(shape[..., None], [30, 40, 110], floor + np.array([190, 150, 100]))
     image = seen(photo)
-    silhouette = Image.fromarray(~shape).resize((round(304 * preparing.FLAT_TO_WORN), 304))
+    silhouette = Image.fromarray(~shape).resize((round(304 * pixels.FLAT_TO_WORN), 304))
     assert np.corrcoef(image, seen(silhouette))[0, 1] > 0.95
     np.testing.assert_array_equal(seen(photo), image)
 
@@ -117,7 +179,7 @@ def test_blank_or_noise_is_no_item(size, classifier):
     assert {(p.label, str(p)) for p in classifier.predict(pictures)} == {(None, "no item found")}
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.filterwarnings("error")
 def test_over_250_megapixels_is_refused_from_the_header(tmp_path):
     def claiming(width, height):
         Image.new("L", (1, 1)).save(path := tmp_path / "huge.png")
@@ -127,9 +189,10 @@ def test_over_250_megapixels_is_refused_from_the_header(tmp_path):
         return path
 
     with pytest.raises(UserError, match="250 megapixels"):
-        preparing.opened(claiming(25_000, 10_001))
+        opening.opened(claiming(25_000, 10_001))
     with pytest.raises(UserError, match="cut short"):  # within the limit, so it is decoded
-        preparing.opened(claiming(25_000, 10_000))
+        opening.opened(claiming(25_000, 10_000))
+    assert Image.MAX_IMAGE_PIXELS == 89_478_485  # Pillow's own
 
 
 @pytest.mark.parametrize("array", [np.full((28, 28), np.nan), np.full((9, 9), -1), np.zeros(100)])

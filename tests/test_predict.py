@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -11,8 +12,8 @@ from PIL import Image
 from support import TEST_CSV, TRAIN_CSV, cells, fashionlab, record, refusal, text, write_csvs
 
 from fashionlab import load_run
-from fashionlab.classes import CLASS_NAMES
-from fashionlab.console import UserError
+from fashionlab.data.classes import CLOTHING_NAMES as CLASS_NAMES
+from fashionlab.errors import UserError
 
 WEIGHTS = "fashion_logistic_model.pth"
 
@@ -46,6 +47,30 @@ def test_a_folder_with_one_unreadable_file(pictures, trained, tmp_path):
 
     (pictures / "cut.jpg").unlink()
     fashionlab("predict", pictures, *flags)  # its own earlier output may be replaced
+    table.write_bytes(table.read_bytes() + b"checked by me\r\n")
+    assert "did not write it" in refusal("-m", "fashionlab", "predict", pictures, *flags)
+    assert table.read_bytes().endswith(b"checked by me\r\n")
+
+
+def test_folders_named_for_classes_are_scored_and_links_followed(trained, sample, tmp_path):
+    rows = {"given/Trouser": sample.test.images[2], "elsewhere": sample.train.images[1]}
+    for folder, row in rows.items():
+        (tmp_path / folder).mkdir(parents=True)
+        Image.fromarray(row.reshape(28, 28)).save(tmp_path / folder / "a.png")
+    (tmp_path / "given" / "T-shirt_top").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "given" / "Trouser" / "loop").symlink_to(tmp_path / "given")
+    printed = fashionlab("predict", "given", "--run", trained, cwd=tmp_path).stdout
+    assert "Accuracy on given: 100.00% (2 of 2)\n1 of these 2 pictures were in the" in printed
+    assert re.search(r"T-shirt/top +1 +1 +100.0%", printed)
+
+
+def test_an_inverted_csv_is_called_that(trained, sample, tmp_path):
+    rows = cells(255 - sample.test.images[:50], sample.test.labels[:50])
+    for content in (rows, [row[1:] for row in rows]):
+        (tmp_path / "a.csv").write_text(text(content))
+        printed = fashionlab("predict", tmp_path / "a.csv", "--run", trained).stdout
+        assert "look inverted" in printed
+        assert ("not clearly better" in printed) == (content is rows)
 
 
 def test_csvs_with_and_without_labels(trained, sample, tmp_path):
@@ -60,6 +85,7 @@ def test_csvs_with_and_without_labels(trained, sample, tmp_path):
     assert "300 of these 300 rows were in the model's training data" in printed
     assert "bare.csv row 2: Trouser" in printed
     assert "Accuracy on bare.csv" not in printed
+    assert "Warning" not in printed
 
 
 def test_no_output_replaces_an_input_or_a_users_file(pictures, trained):
@@ -71,9 +97,9 @@ def test_no_output_replaces_an_input_or_a_users_file(pictures, trained):
     assert (blank.read_bytes(), notes.read_bytes()) == before
 
 
-def test_a_missing_extra_gives_the_install_command(pictures, trained, tmp_path):
-    (tmp_path / "cv2.py").write_text("raise ImportError")
-    error = refusal("-m", "fashionlab", "predict", pictures, "--run", trained, PYTHONPATH=tmp_path)
+def test_a_missing_extra_gives_the_install_command(pictures, trained, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    error = refusal("-m", "fashionlab", "predict", pictures, "--run", trained)
     assert "pip install opencv-python-headless" in error
 
 
@@ -82,6 +108,26 @@ def test_bare_weights_work_as_a_file_or_in_a_folder(trained, sample, tmp_path):
     expected = load_run(trained).predict(sample.test.images[:5])
     for place in (tmp_path, tmp_path / WEIGHTS):
         assert load_run(place).predict(sample.test.images[:5]) == expected
+
+
+def test_any_sound_state_dict_loads_whatever_its_name(trained, sample, tmp_path):
+    good, path = torch.load(trained / WEIGHTS), tmp_path / "best.pt"
+    expected = load_run(trained).predict(sample.test.images[:5])
+    for content, options in (
+        (good, {"_use_new_zipfile_serialization": False}),
+        ({name.removeprefix("linear."): value for name, value in good.items()}, {}),
+        ({f"module.{name}": value for name, value in good.items()}, {}),
+        ({"epoch": 3, "optimizer": {"lr": 0.1}, "model_state_dict": good}, {}),
+    ):
+        torch.save(content, path, **options)
+        classifier = load_run(path)
+        assert classifier.predict(sample.test.images[:5]) == expected
+        assert f"{record(trained)['metrics']['accuracy']:.2%}" in str(classifier)
+
+
+def test_a_path_that_does_not_exist_is_named():
+    with pytest.raises(UserError, match=r"no file or folder typo\.pth"):
+        load_run("typo.pth")
 
 
 class Trap:
@@ -97,6 +143,10 @@ def test_bad_weights_are_refused(trained, tmp_path):
     for content, cause in (
         (good | {"linear.bias": torch.full((10,), torch.nan)}, "not finite"),
         ({"fc.weight": torch.zeros(3)}, "not the plain state_dict"),
+        ({"fc.weight": torch.zeros(26, 784)}, r"holds fc.weight \(26, 784\)"),
+        ({name: value.roll(1, 0) for name, value in good.items()}, "near chance"),
+        (torch.nn.Linear(784, 10), "holds a torch.nn.*Linear"),
+        (torch.zeros(3), "holds a Tensor"),
         (Trap(tmp_path / "sprung"), "not the plain state_dict"),
     ):
         torch.save(content, path)

@@ -1,19 +1,21 @@
-"""Whatever goes wrong, nothing is lost and the folder never mixes two runs."""
+"""Whatever goes wrong, no run is lost and the folder never mixes two."""
 
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
-from support import TRAIN, fashionlab, patched, record, refusal, run, snapshot
+from support import TRAIN, fashionlab, record, refusal, run, snapshot
 
-from fashionlab import load_run, plan, publishing
-from fashionlab.console import UserError
-from train_multiclass import TUTORIAL
+from fashionlab import load_run, runs
+
+FULL = OSError(28, "No space left on device")
 
 
 @pytest.fixture
@@ -34,98 +36,122 @@ def visible(folder):
     return {name: digest for name, digest in snapshot(folder).items() if name[0] != "."}
 
 
-def test_a_new_run_replaces_the_old_ones_files_and_no_others(folder, other_run):
+def publish(source, folder):
+    with runs.draft(folder) as draft:
+        shutil.copytree(source, draft, ignore=lambda *_: [".lock"], dirs_exist_ok=True)
+
+
+def test_a_new_run_moves_the_old_ones_files_and_no_others(folder, other_run):
     fashionlab("report", folder)
+    old = visible(folder)
     shutil.copytree(other_run, folder / "mlp")
-    run(TRAIN, "--recipe", "mlp", "--epochs", 1, "--output", folder)
+    printed = run(TRAIN, "--recipe", "mlp", "--epochs", 1, "--output", folder).stdout
     assert visible(folder).keys() == visible(other_run).keys() | {"notes.txt"}
     assert snapshot(folder / "mlp") == snapshot(other_run)
     assert not list(folder.glob(".unfinished*"))
+    (earlier,) = (folder / "earlier").iterdir()
+    assert f"previous run is now in {earlier}" in printed
+    assert visible(earlier) | {"notes.txt": old["notes.txt"]} == old
+    assert load_run(earlier).run.record.recipe == "fast"
 
 
-def test_a_users_file_with_a_results_name_is_kept(tmp_path):
+def test_runs_from_the_same_second_are_all_kept(folder, trained):
+    for _ in range(3):
+        publish(trained, folder)
+    assert [visible(kept) for kept in (folder / "earlier").iterdir()] == [visible(trained)] * 3
+
+
+def test_a_users_file_with_a_results_name_is_kept(trained, tmp_path, capsys):
     (tmp_path / "weights.png").write_text("mine")
-    assert "kept as weights.old1.png" in run(TRAIN, "--epochs", 1, "--output", tmp_path).stderr
+    publish(trained, tmp_path)
+    assert "kept as weights.old1.png" in capsys.readouterr().err
     assert (tmp_path / "weights.old1.png").read_text() == "mine"
 
 
-def test_a_move_cut_off_at_any_step_mixes_nothing(trained, other_run, tmp_path, monkeypatch):
-    def draft_of(source, folder):
-        draft = publishing.new_draft(folder)
-        return Path(shutil.copytree(source, draft, ignore=lambda *_: [".lock"], dirs_exist_ok=True))
-
-    def failing(operation, steps):
-        def fail_or_do(*arguments, **options):
-            if next(steps) == 0:
-                raise KeyboardInterrupt
-            return operation(*arguments, **options)
-
-        return fail_or_do
-
-    old, new = visible(trained).items(), visible(other_run).items()
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_move_cut_off_at_any_step_loses_nothing(
+    killed, trained, other_run, tmp_path, monkeypatch
+):
+    """After Ctrl-C the old run is back. A killed process tidies nothing: all later steps fail."""
+    old, new, replace = visible(trained).items(), visible(other_run).items(), Path.replace
     for cut in count():
-        folder = Path(shutil.copytree(trained, tmp_path / str(cut)))
-        draft, steps = draft_of(other_run, folder), count(-cut)
+        folder, steps = Path(shutil.copytree(trained, tmp_path / str(cut))), count(-cut)
+
+        def fail_or_move(source, target, steps=steps):
+            if (step := next(steps)) == 0 or (killed and step > 0):
+                raise KeyboardInterrupt
+            return replace(source, target)
+
         with monkeypatch.context() as patch:
-            for name in ("unlink", "replace"):
-                patch.setattr(Path, name, failing(getattr(Path, name), steps))
+            patch.setattr(Path, "replace", fail_or_move)
             try:
-                publishing.publish(draft, folder)
+                publish(other_run, folder)
                 break
             except KeyboardInterrupt:
                 pass
         left = visible(folder).items()
         assert left <= old or left <= new
-        assert "run.json" not in dict(left) or left in (old, new)
-        assert list(folder.rglob("fashion_mlp_model.pth"))
-        publishing.publish(draft_of(trained, folder), folder)
-        assert visible(folder).items() == old
+        assert left == old or (killed and "run.json" not in dict(left))
+        publish(trained, folder)
+        assert visible(folder).items() >= old
+        places = [folder, *filter(Path.is_dir, folder.rglob("*"))]
+        kept = [digest for place in places for digest in snapshot(place).values()]
+        assert all(digest in kept for _, digest in new)
+        assert all(kept.count(digest) >= 2 for _, digest in old)
     assert cut > 15
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
-@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
-def test_an_interrupted_run_changes_nothing(name, status, folder):
+@pytest.mark.parametrize(
+    ("name", "after", "status"),
+    [("SIGINT", "Epoch", 130), ("SIGKILL", "Epoch", -9), ("SIGINT", " torch.", 130)],
+)
+def test_an_interrupted_run_changes_nothing(name, after, status, folder):
     before = snapshot(folder)
     with subprocess.Popen(
-        [sys.executable, TRAIN, "--epochs", "5000", "--output", folder],
+        [sys.executable, "-X", "importtime", TRAIN, "--epochs", "5000", "--output", folder],
         stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        next(line for line in process.stdout if line.startswith("Epoch"))
+        next(line for line in process.stdout if after in line)
         process.send_signal(getattr(signal, name))
-        assert "Traceback" not in process.communicate()[1]
+        assert "Traceback" not in process.communicate()[0]
     assert process.returncode == status
     assert snapshot(folder) == before
 
 
-@pytest.mark.parametrize("full_at", [".unfinished", "run.npz"])
-def test_a_full_disk_keeps_the_old_run_and_the_new_weights(full_at, folder, tmp_path):
-    setup = f"""
-from fashionlab import results
-write = results.write_whole
-def write_whole(path, content):
-    if {full_at!r} in str(path):
-        raise OSError(28, "No space left on device")
-    return write(path, content)
-results.write_whole = write_whole
-"""
+@pytest.mark.parametrize("full_at", ["weights", "arrays", "plots"])
+def test_a_full_disk_keeps_the_old_run_and_the_new_weights(full_at, folder, tmp_path, monkeypatch):
+    save, write_bytes = torch.save, Path.write_bytes
+
+    def save_elsewhere(state, path):
+        if folder in path.parents:
+            path.write_bytes(b"PK")
+            raise RuntimeError("[enforce fail at inline_container.cc:672] . unexpected pos")
+        save(state, path)
+
+    def refuse(*_, **__):
+        raise FULL
+
+    def write_no_plot(path, content):
+        return refuse() if path.suffix == ".png" else write_bytes(path, content)
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(
+        *{
+            "weights": (torch, "save", save_elsewhere),
+            "arrays": (np, "savez", refuse),
+            "plots": (Path, "write_bytes", write_no_plot),
+        }[full_at]
+    )
     before = snapshot(folder)
-    result = run(*patched(setup), "--epochs", 1, "--output", folder, status=1, TMPDIR=tmp_path)
+    result = run(TRAIN, "--epochs", 1, "--output", folder, status=1)
     assert "No space left" in result.stderr
     kept = result.stderr.split("kept in ")[1].splitlines()[0]
     assert torch.load(kept)["linear.weight"].shape == (10, 784)
     assert snapshot(folder) == before
-
-
-def test_when_plots_fail_the_rest_is_published(folder, tmp_path):
-    (tmp_path / "matplotlib.py").write_text("raise ImportError('a broken install')")
-    error = refusal(TRAIN, "--epochs", 1, "--output", folder, PYTHONPATH=tmp_path)
-    assert "a broken install" in error
-    assert load_run(folder).run.record["recipe"] == "tutorial"
-    assert not list(folder.glob("*.png"))
 
 
 def test_a_diverging_run_replaces_nothing(folder):
@@ -144,26 +170,16 @@ def test_an_unusable_folder_is_refused_before_training(folder):
     assert record(folder) == {"mine": True}
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [
-        "--epochs 0",
-        "--epochs 1.5",
-        "--batch-size -1",
-        "--lr 0",
-        "--lr nan",
-        "--lr 1e39",
-        "--lr 0,01",
-        "--weight-decay inf",
-        "--seed -1",
-        "--validation 1",
-        "--patience 0",
-        "--patience 2 --validation 0",
-        "--lr 0.1 0.2 --validation 0",
-        "--recipe resnet",
-    ],
-)
-def test_a_senseless_setting_is_refused(flags, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["train", *flags.split()])
-    with pytest.raises(UserError, match=flags.split()[-2]):
-        plan.from_command_line(TUTORIAL)
+def test_a_folder_that_denies_writing_is_tried_once(tmp_path, sample, monkeypatch):
+    """As on Windows, where tempfile would try two thousand million names."""
+    tries = []
+
+    def deny(path, *_, **__):
+        tries.append(path)
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("os.open", deny)
+    monkeypatch.setattr(Path, "open", deny)
+    with pytest.raises(ValueError, match="Permission denied"):
+        runs.choose_folder(tmp_path, sample)
+    assert len(tries) == 1

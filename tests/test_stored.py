@@ -3,13 +3,13 @@
 import json
 import shutil
 
+import msgspec
 import numpy as np
 import pytest
 import torch
-from support import ROOT, TRAIN, fashionlab, record, run
+from support import ROOT, TRAIN, assert_repeats_its_test, fashionlab, record, run, snapshot
 
 from fashionlab import load_run, models
-from fashionlab.classes import CLASS_NAMES
 
 STORED = ROOT / "tests" / "stored"
 NETWORKS = json.loads((STORED / "networks.json").read_text())
@@ -40,12 +40,33 @@ def test_a_network_never_changes(key):
 
 def test_a_format_1_run_predicts_reports_and_can_be_replaced(sample, tmp_path):
     folder = shutil.copytree(STORED / "format-1", tmp_path / "run")
-    predictions = load_run(folder).predict(sample.test.images[:100])
-    shares = [[each.probabilities[name] for name in CLASS_NAMES] for each in predictions]
-    np.testing.assert_allclose(shares, np.load(folder / "run.npz")["probabilities"], atol=1e-5)
+    assert_repeats_its_test(load_run(folder), sample.test.images[:100], atol=1e-5)
     fashionlab("report", folder)
     assert f"{record(folder)['metrics']['accuracy']:.2%}" in (folder / "report.html").read_text(
         "utf-8"
     )
     run(TRAIN, "--recipe", "ovr", "--epochs", 1, "--output", folder)
     assert [path.name for path in folder.glob("*.pth")] == ["fashion_ovr_model.pth"]
+    (earlier,) = (folder / "earlier").iterdir()
+    assert snapshot(STORED / "format-1").items() <= snapshot(earlier).items()
+
+
+def test_every_figure_of_a_format_1_record_is_read():
+    def within(old, new):
+        if isinstance(old, dict):
+            return all(within(old[key], new[key]) for key in old)
+        if isinstance(old, list):
+            return len(old) == len(new) and all(map(within, old, new))
+        return old == new
+
+    again = json.loads(msgspec.json.encode(load_run(STORED / "format-1").run.record))
+    assert within(record(STORED / "format-1") | {"created": "2027-01-02T11:26:41Z"}, again)
+
+
+def test_a_stored_photo_run_still_sees_a_picture_as_it_did(pretrained):
+    classifier = load_run(STORED / "format-1-photos")
+    (prepared,) = classifier.prepare([STORED / "format-1-photos" / "first-test-picture.jpg"])
+    stored = classifier.run.arrays["probes"][0]
+    assert np.corrcoef(prepared.row, stored)[0, 1] > 0.999  # processors round differently
+    assert np.std(prepared.row) == pytest.approx(np.std(stored), rel=0.01)
+    assert classifier.classify(prepared.row[None])[0].name == "bag"

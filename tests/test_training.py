@@ -8,23 +8,25 @@ import pytest
 import torch
 from scipy.stats import binomtest
 from sklearn import metrics
+from sklearn.calibration import calibration_curve
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
-from support import ROOT, TRAIN, record, run, write_csvs
+from support import ROOT, TRAIN, assert_repeats_its_test, process, record, run, tensors, write_csvs
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from fashionlab import experiments, load_run, models
-from fashionlab.classes import CLASS_NAMES
+from fashionlab import devices, evaluate, experiments, load_run, models, networks
+from fashionlab.data.classes import CLOTHING_NAMES as CLASS_NAMES
 from fashionlab.recipes import RECIPES
 from train_multiclass import TUTORIAL, train
 
 BY_NAME = {recipe.name: recipe for recipe in (TUTORIAL, *RECIPES)}
 
 
-def tensors(split, rows=None):
-    return torch.tensor(split.images[:rows]) / 255, torch.tensor(split.labels[:rows])
+def evaluated(outcome, split):
+    X, y = tensors(split)
+    return evaluate(y, outcome.calibration(models.score(outcome.model, X)).softmax(1), CLASS_NAMES)
 
 
 def test_the_default_run_is_a_plain_dataloader_loop(sample, tmp_path):
@@ -52,6 +54,7 @@ def test_the_default_run_is_a_plain_dataloader_loop(sample, tmp_path):
     np.testing.assert_allclose(np.array(lines, float), list(enumerate(losses, 1)), atol=6e-5)
 
 
+@pytest.mark.slow
 def test_the_default_run_on_the_full_data_is_what_the_tutorial_page_shows(full, tmp_path):
     output = tmp_path / "outputs"
     printed = run(TRAIN, "--data", full.folder, "--output", output).stdout
@@ -64,11 +67,14 @@ def test_the_default_run_on_the_full_data_is_what_the_tutorial_page_shows(full, 
 
     page = tmp_path / "tutorial.txt"
     page.write_text((ROOT / "docs" / "tutorial.md").read_text("utf-8").replace("```", ""), "utf-8")
-    checked = run("-X", "utf8", "-m", "doctest", "-v", page, cwd=tmp_path, FASHION_DATA=full.folder)
+    checked = process(
+        "-X", "utf8", "-m", "doctest", "-v", page, cwd=tmp_path, FASHION_DATA=full.folder
+    )
     assert re.search(r"^[1-9]\d passed", checked.stdout, re.MULTILINE)
 
 
 # One seed, and one epoch for the CNN, so a floor may lie below the mean in docs/performance.md.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "epochs", "floor"),
     [
@@ -81,42 +87,113 @@ def test_the_default_run_on_the_full_data_is_what_the_tutorial_page_shows(full, 
 )
 def test_accuracy_floor(name, epochs, floor, full):
     recipe = replace(BY_NAME[name], epochs=epochs or BY_NAME[name].epochs)
-    model = experiments.run(train, [recipe], tensors(full.train)).model
-    X, y = tensors(full.test)
-    assert (models.score(model, X).argmax(dim=1) == y).float().mean() >= floor
+    evaluation = evaluated(experiments.run(train, [recipe], tensors(full.train)), full.test)
+    assert evaluation.accuracy >= floor
+    assert name == "ovr" or evaluation.calibration_error < 0.03
+
+
+def test_a_cnn_on_few_rows_tests_as_well_as_it_trains_and_can_be_loaded_bare(sample, tmp_path):
+    outcome = experiments.run(train, [BY_NAME["cnn"]], tensors(sample.train, 500))
+    evaluation = evaluated(outcome, sample.test)
+    assert evaluation.accuracy > 0.75
+    torch.save(outcome.model.state_dict(), tmp_path / "any name.pth")
+    assert load_run(tmp_path).sample_accuracy == pytest.approx(evaluation.accuracy, abs=0.002)
+
+
+def test_batch_norm_is_settled_in_any_network_and_in_validation(sample):
+    def network():
+        return nn.Sequential(
+            nn.Linear(784, 64), nn.BatchNorm1d(64, momentum=1e-4), nn.Linear(64, 10)
+        )
+
+    recipe = replace(TUTORIAL, model=network, epochs=3, lr=0.01, validation=0.2)
+    X, y = tensors(sample.train, 500)
+    outcome = experiments.run(train, [recipe], (X, y))
+    (trained_on, _), _ = experiments.split((X, y), 0.2, recipe.seed)
+    first, norm, _ = outcome.model
+    torch.testing.assert_close(norm.running_mean, first(trained_on).mean(0), atol=1e-4, rtol=0)
+    assert outcome.history[-1].validation_loss < 1
+
+
+def test_an_epoch_sees_every_unlearned_row_and_a_fifth_of_the_rest():
+    confidence = (torch.arange(10_000) >= 1000).float()
+    order = BY_NAME["cnn"].order(confidence).tolist()
+    assert len(order) == len(set(order)) == 11 * 256  # 1,000 and 1,800, in whole batches
+    assert set(range(1000)) <= set(order)
+    assert 50 < sum(row < 1000 for row in order[-256:]) < 130  # shuffled among the others
+    assert sorted(TUTORIAL.order(confidence).tolist()) == list(range(10_000))
+
+
+def test_smoothing_is_taken_back_out_of_the_probabilities():
+    true = torch.tensor([[0.9, 0.06, 0.04] + [0.0] * 7])
+    taught = (0.9 * true + 0.01).log()
+    again = BY_NAME["cnn"].calibration(taught).softmax(dim=1)
+    torch.testing.assert_close(again, true, atol=0.002, rtol=0)
+    assert TUTORIAL.calibration(taught) is taught
 
 
 @pytest.mark.parametrize("name", [recipe.name for recipe in RECIPES])
-def test_every_recipe_saves_a_run_that_gives_its_own_answers_again(name, sample, tmp_path):
-    data, output = write_csvs(tmp_path / "data", sample), tmp_path / "out"
-    run(TRAIN, "--data", data, "--recipe", name, "--epochs", 2, "--output", output)
+def test_every_recipe_saves_a_run_that_gives_its_own_answers_again(name, sample, small, tmp_path):
+    output = tmp_path / "out"
+    run(TRAIN, "--data", small, "--recipe", name, "--epochs", 2, "--output", output)
     classifier = load_run(output)
-    assert classifier.model.title in (output / "evaluation.txt").read_text()
+    assert record(output)["model"]["title"] in (output / "evaluation.txt").read_text()
     assert (output / "weights.png").exists() == (name in ("fast", "ovr"))
-    shares = [p.probabilities for p in classifier.predict(sample.test.images[:100])]
-    again = [[share[name] for name in CLASS_NAMES] for share in shares]
-    np.testing.assert_allclose(again, np.load(output / "run.npz")["probabilities"], atol=1e-4)
+    assert_repeats_its_test(classifier, sample.test.images[:100])
+    assert (
+        classifier.run.right
+        == (np.load(output / "run.npz")["probabilities"].argmax(1) == sample.test.labels[:100])
+    ).all()
 
 
 @pytest.mark.parametrize("name", BY_NAME)
 def test_a_step_stays_on_the_device_and_never_waits_for_it(name):
     # Tensors on the meta device have no values: reading one, or mixing in a CPU tensor, raises.
     data = torch.empty(70, 784, device="meta"), torch.empty(70, dtype=torch.long, device="meta")
-    recipe = replace(BY_NAME[name], epochs=1, optimizer=torch.optim.SGD)
+    recipe = replace(BY_NAME[name], epochs=1, optimizer=torch.optim.SGD, skip=0)
     seen = []
-    train(recipe, data, lambda _, scores, labels: seen.append((scores.device.type, scores.shape)))
+    train(
+        recipe, data, lambda *seen_now: seen.append((seen_now[-1].device.type, seen_now[-1].shape))
+    )
     assert seen == [("meta", (70, 10))]
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])
-def test_an_accelerator_agrees_with_the_cpu(device, trained, tmp_path):
+@pytest.mark.parametrize("name", BY_NAME)
+def test_an_accelerator_agrees_with_the_cpu(name, device, tmp_path):
     if not torch.get_device_module(device).is_available():
         pytest.skip(f"this machine has no {device} device")
-    run(TRAIN, "--recipe", "fast", "--device", device, "--output", tmp_path)
-    saved = torch.load(tmp_path / "fashion_logistic_model.pth", weights_only=True)
+    for where in (device, "cpu"):
+        run(TRAIN, "--recipe", name, "--epochs", 4, "--device", where, "--output", tmp_path / where)
+    saved = torch.load(next((tmp_path / device).glob("*.pth")), weights_only=True)
     assert {weights.device.type for weights in saved.values()} == {"cpu"}
-    ours, theirs = (record(folder)["metrics"]["accuracy"] for folder in (tmp_path, trained))
-    assert ours == pytest.approx(theirs, abs=0.01)
+    ours, theirs = (record(tmp_path / where)["metrics"]["accuracy"] for where in (device, "cpu"))
+    assert ours == pytest.approx(theirs, abs=0.01 if name in ("tutorial", "fast", "ovr") else 0.04)
+    assert load_run(tmp_path / device).predict(torch.zeros(784))  # passes its check on the CPU
+
+
+def test_a_gpu_without_kernels_is_passed_over(monkeypatch, capsys):
+    def ones(*sizes, device):
+        if device == "cuda":
+            raise RuntimeError("CUDA error: no kernel image is available\nCompile with ...")
+        return torch.zeros(*sizes)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    assert devices.pick("auto").type == "cpu"
+    assert re.fullmatch(r".*no kernel image.*Using the CPU.\n", capsys.readouterr().err)
+    with pytest.raises(ValueError, match="--device cpu"):
+        devices.pick("cuda")
+
+
+@pytest.mark.parametrize(("device", "is_plain"), [("mps", True), ("cpu", False)])
+def test_batch_norm_gets_no_channels_last_input_on_mps(device, is_plain):
+    network = networks.lay_out_for(models.MODELS["cnn"].build(), torch.device(device))
+    seen = []
+    for layer in networks.batch_norms(network):
+        layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].is_contiguous()))
+    network(BY_NAME["cnn-long"].augment(torch.rand(20, 784)))
+    assert seen == [is_plain] * 5
 
 
 def test_one_vs_rest_finds_scikit_learns_ten_models(sample):
@@ -142,6 +219,11 @@ def test_the_metrics_are_scikit_learns(trained, sample):
     auc = metrics.roc_auc_score(y, shares, multi_class="ovr")
     assert ours["mean_auc"] == pytest.approx(auc, abs=1e-5)
     interval = binomtest(round(accuracy * 1000), 1000).proportion_ci(method="wilson")
+    sure, right = shares.max(dim=1).values.numpy(), (predicted == y).numpy()
+    found, said = calibration_curve(right, sure, n_bins=15)
+    counts = np.histogram(sure, 15, (0, 1))[0]
+    error = np.average(np.abs(found - said), weights=counts[counts > 0])
+    assert ours["calibration_error"] == pytest.approx(error, abs=1e-5)
     assert ours["interval"] == pytest.approx(list(interval))
     assert (
         (trained / "evaluation.txt")
