@@ -144,7 +144,7 @@ def main() -> None:
 
         # 6. Plot. Whatever is written into the folder is part of the run.
         save = partial(runs.save_plot, caption=record.caption)
-        pictures = DATASET.test.files or X_test  # photographs are shown from their files
+        pictures = DATASET.pictures(X_test, y_test)  # photographs are shown from their files
         save(plots.training_loss(outcome.history), folder / "training_loss.png")
         save(plots.confusion_matrix(evaluation), folder / "confusion_matrix.png")
         save(plots.roc_curves(evaluation), folder / "roc_curves.png")

@@ -42,6 +42,7 @@ class Outcome:
     data: Data  # all that it was given, validation rows included
     started: float  # by time.perf_counter
     seconds: float
+    name: str  # of the network
     loop_code: str
     model_code: str
 
@@ -55,18 +56,18 @@ class Outcome:
 
     @property
     def weights_file(self) -> str:
-        if isinstance(self.recipe.model, str):
+        if isinstance(self.recipe.model, str) and self.name == MODELS[self.recipe.model].title:
             return MODELS[self.recipe.model].weights_file
-        name = networks.name_of(self.recipe.model)
-        if name == "FashionLogisticRegression":
+        if self.name == "FashionLogisticRegression":
             return MODELS["softmax"].weights_file
-        word = re.sub(r"\W", "", name.lower())
+        word = re.sub(r"\W", "", self.name.lower())
         return f"fashion_{word}_model.pth"
 
 
 def run(train: Train, recipes: list[Recipe], data: Data, classes: int | None = None) -> Outcome:
     """Train each recipe on the same split, and return the one that validates best."""
-    X, y = data
+    X, y = (part if isinstance(part, Tensor) else torch.tensor(np.asarray(part)) for part in data)
+    data = X, y
     if len(X) != len(y) or not len(y):
         raise UserError(f"X has {len(X):,} rows and y has {len(y):,}. Take the same rows of both.")
     fraction = max(recipe.validation for recipe in recipes)
@@ -75,12 +76,13 @@ def run(train: Train, recipes: list[Recipe], data: Data, classes: int | None = N
     training, held_out = split(data, fraction, recipes[0].seed)
     if held_out:
         print(f"Training on {len(training[1]):,} images, validating on {len(held_out[1]):,}")
-    classes = classes or int(y.max()) + 1
+    if not classes:  # some of Fashion-MNIST's classes are still numbered among its ten
+        classes = 10 if X.shape[1] == PIXELS and _are_clothes(data) else int(y.max()) + 1
     recipes = [_suited(replace(r, classes=classes, validation=fraction), data) for r in recipes]
     spares = [_checked_network(recipe, training[0]) for recipe in recipes]
     # Now, since their files may be edited while they train.
     loop_code = networks.code_of(train)
-    model_codes = [_own_code(recipe, spare) for recipe, spare in zip(recipes, spares, strict=True)]
+    codes = [_own_code(recipe.model, spare) for recipe, spare in zip(recipes, spares, strict=True)]
     # The first optimizer makes PyTorch import its compiler, which is no part of training.
     optim.SGD([torch.zeros(1)])
 
@@ -93,18 +95,19 @@ def run(train: Train, recipes: list[Recipe], data: Data, classes: int | None = N
             print(f"The learning rate falls, so patience counts from epoch {trial.patient_until}.")
         with _threads_for(spare), torch.random.fork_rng(devices=[]):
             models.append(train(trial.recipe, training, trial.on_epoch))
+            trial.finish(models[-1])
     seconds = time.perf_counter() - started
 
     best = _best(trials)
     winner, model = trials[best], models[best]
-    model.load_state_dict(winner.weights)
+    name, code = networks.name_of(winner.recipe.model), codes[best]
+    if str(model) != str(spares[best]):  # the loop made a network of its own
+        name, code = type(model).__name__, _own_code("", model)
     sweep = [_candidate(trial, trials, winner) for trial in trials] if len(trials) > 1 else []
     calibration = winner.recipe.calibration
     if held_out and calibration.smoothing:
         calibration = calibration.fitted(score(model, held_out[0].clone()), held_out[1].cpu())
-    return Outcome(
-        model, calibration, winner, sweep, data, started, seconds, loop_code, model_codes[best]
-    )
+    return Outcome(model, calibration, winner, sweep, data, started, seconds, name, loop_code, code)
 
 
 def split(data: Data, fraction: float, seed: int) -> tuple[Data, Data | None]:
@@ -168,13 +171,11 @@ def _checked_network(recipe: Recipe, X: Tensor) -> nn.Module:
     return network
 
 
-def _own_code(recipe: Recipe, network: nn.Module) -> str:
+def _own_code(maker: networks.Maker, network: nn.Module) -> str:
     """The text of what builds the network, and of each part that the user wrote."""
-    if isinstance(recipe.model, str):
-        return ""
     kinds = [type(layer) for layer in network.modules()]
     own = [kind for kind in kinds if not kind.__module__.startswith(("torch.", "fashionlab."))]
-    return "\n\n".join(filter(None, dict.fromkeys(map(networks.code_of, [recipe.model, *own]))))
+    return "\n\n".join(filter(None, dict.fromkeys(map(networks.code_of, [maker, *own]))))
 
 
 def _best(trials: list[Trial]) -> int:
@@ -193,8 +194,9 @@ def _best(trials: list[Trial]) -> int:
 def _candidate(trial: Trial, trials: list[Trial], winner: Trial | None = None) -> Candidate:
     recipe = trial.recipe
     candidate = Candidate(recipe.lr, recipe.weight_decay, trial.diverged, trial is winner)
-    if any(other.recipe.model != recipe.model for other in trials):
-        candidate.network = networks.name_of(recipe.model)
+    alike = [replace(t.recipe, lr=recipe.lr, weight_decay=recipe.weight_decay) for t in trials]
+    if any(other != recipe for other in alike):
+        candidate.name = f"{trials.index(trial) + 1}. {networks.name_of(recipe.model)}"
     if trial.history and not trial.diverged:
         best = trial.best
         candidate.epoch, candidate.loss, candidate.accuracy = best.epoch, best.loss, best.accuracy

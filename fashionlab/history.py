@@ -24,7 +24,8 @@ class Candidate(Struct, omit_defaults=True):
     accuracy: float | None = None
     validation_loss: float | None = None
     validation_accuracy: float | None = None
-    network: str = ""  # its name, if the candidates' networks differ
+    name: str = ""  # its place and its network, if more differs than the rate and the decay
 
     def __str__(self) -> str:
-        return f"{self.network} lr {self.lr:g}, decay {self.weight_decay:g}".strip()
+        settings = f"lr {self.lr:g}, decay {self.weight_decay:g}"
+        return f"{self.name}, {settings}" if self.name else settings

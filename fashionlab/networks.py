@@ -66,25 +66,25 @@ def lay_out_for(network: nn.Module, device: torch.device) -> nn.Module:
 
 
 def check_shapes(network: nn.Module, name: str, X: Tensor, classes: int) -> None:
-    rows, inputs = X[:3].cpu().clone(), X.shape[1]
-    try:
-        scores = network.eval()(rows)
-    except (RuntimeError, ValueError, IndexError) as error:
-        if is_out_of_memory(error):
-            raise
-        advice = "They are a photograph's features, so start with nn.Linear(inputs, ...)."
-        if inputs == PIXELS:
-            advice = "Before a convolution, reshape them with nn.Unflatten(1, (1, 28, 28))."
-        raise UserError(
-            f"{name} fails on an input of shape (N, {inputs}): {explain(error)}. "
-            f"Each row has {inputs} numbers. {advice}"
-        ) from error
-    if not isinstance(scores, Tensor) or scores.shape != (len(rows), classes):
+    inputs = X.shape[1]
+    for rows in (X[:3], X[:1]):  # one alone too, as `predict` will give it
+        try:
+            scores = network.eval()(rows.cpu().clone())
+        except (RuntimeError, ValueError, IndexError) as error:
+            if is_out_of_memory(error):
+                raise
+            advice = f"The first layer must take {inputs} numbers, and each other the last one's."
+            if inputs == PIXELS and any(isinstance(m, nn.Conv2d) for m in network.modules()):
+                advice += " Before a convolution, reshape with nn.Unflatten(1, (1, 28, 28))."
+            raise UserError(
+                f"{name} fails on an input of shape (N, {inputs}): {explain(error)}. {advice}"
+            ) from error
         found = tuple(scores.shape) if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
-        raise UserError(
-            f"{name} returns {found} for {len(rows)} rows. Expected an output of shape "
-            f"({len(rows)}, {classes}): a score for each of the {classes} classes."
-        )
+        if found != (len(rows), classes):
+            raise UserError(
+                f"{name} returns {found} for {len(rows)} row(s). Expected an output of shape "
+                f"({len(rows)}, {classes}): a score for each of the {classes} classes."
+            )
 
 
 def gives(network: nn.Module, X: Tensor, scores: Tensor) -> bool:
@@ -110,7 +110,7 @@ def batch_norms(network: nn.Module) -> list[_BatchNorm]:
 @torch.no_grad()
 def settle_batch_norm(network: nn.Module, batches: Iterable[Tensor]) -> None:
     """Measure its statistics afresh. Those kept during training trail behind the weights."""
-    layers = [layer for layer in batch_norms(network) if layer.training]  # not the frozen ones
+    layers = batch_norms(network)
     if not layers:
         return
     network.eval()  # dropout is off, as it will be in the test

@@ -9,6 +9,7 @@ from typing import Any
 from torch import Tensor, nn, optim
 
 from fashionlab import networks
+from fashionlab.errors import UserError
 from fashionlab.history import Epoch
 from fashionlab.models import score
 from fashionlab.recipes import Recipe
@@ -20,7 +21,7 @@ PATIENT_SHARE = 0.8
 SETTLING_ROWS = 5_120
 
 
-@dataclass
+@dataclass(eq=False)
 class Trial:
     recipe: Recipe
     data: Data
@@ -30,6 +31,7 @@ class Trial:
     weights: dict[str, Any] = field(default_factory=dict)
     diverged: bool = False
     optimizer: optim.Optimizer | None = None  # the one that really ran
+    rows: Tensor | None = None  # of the latest epoch
 
     @property
     def best(self) -> Epoch:
@@ -43,13 +45,12 @@ class Trial:
         self, model: nn.Module, optimizer: optim.Optimizer, rows: Tensor, scores: Tensor
     ) -> bool:
         """`scores` are those that the epoch gave to these rows. Returns whether to stop."""
-        self.optimizer, number = optimizer, len(self.history) + 1
+        self.optimizer, self.rows, number = optimizer, rows, len(self.history) + 1
         epoch = Epoch(number, *self._measure(scores, self.data[1][rows]))
         if len(rows) != len(self.data[1]):
             epoch.images = len(rows)
-        if self.held_out or number == self.recipe.epochs:
-            networks.settle_batch_norm(model, self._some_batches(rows))
         if self.held_out:
+            networks.settle_batch_norm(model, self._some_batches(rows))
             X, y = self.held_out
             held_scores = score(model, X.clone())  # a copy, since a forward may change it in place
             epoch.validation_loss, epoch.validation_accuracy = self._measure(held_scores, y.cpu())
@@ -64,6 +65,15 @@ class Trial:
             self.best_epoch, self.weights = number, copy.deepcopy(weights)
         waited = number - max(self.best_epoch, self.patient_until)
         return self.diverged or waited == self.recipe.patience
+
+    def finish(self, model: nn.Module) -> None:
+        """Make the model that the loop returned ready for its test."""
+        if self.rows is None:
+            raise UserError("no epoch was reported. Train for at least one, and call on_epoch.")
+        if self.held_out:
+            model.load_state_dict(self.weights)
+        else:
+            networks.settle_batch_norm(model, self._some_batches(self.rows))
 
     def _some_batches(self, rows: Tensor) -> Iterator[Tensor]:
         """Like those that it has just trained on, and all of one size."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from support import (
     PREPARE,
@@ -61,6 +62,11 @@ def trained_by(script, folder, *flags):
 def report_of(folder):
     fashionlab("report", folder)
     return html.unescape((folder / "report.html").read_text("utf-8"))
+
+
+class Squeeze(nn.Module):
+    def forward(self, x):
+        return x.squeeze()
 
 
 def class_in(script, name="FashionLogisticRegression"):
@@ -119,6 +125,7 @@ def test_a_model_from_a_file_trains_with_any_recipe(recipe, sample, tmp_path):
         (lambda: nn.Linear(100, 10), r"input of shape \(N, 784\)"),
         (lambda: nn.Linear(784, 11), r"returns \(3, 11\).*10 classes"),
         (lambda width: nn.Linear(784, 10), "`inputs` and `classes`"),
+        (lambda: nn.Sequential(nn.Linear(784, 10), Squeeze()), r"returns \(10,\) for 1 row"),
         (lambda: 3, "nn.Module"),
         (nn.Linear(784, 10), "already made"),
         (lambda: nn.Sequential(nn.Linear(784, 10), nn.BatchNorm1d(10)), "--batch-size"),
@@ -135,12 +142,12 @@ def test_two_networks_in_one_experiment(tmp_path, capsys):
     names = {"Net": class_in("net.py", "Net")}
     exec(block(PAGE, "experiments.run").replace("from net import Net", ""), names)
     outcome = names["outcome"]
-    assert [each.network for each in outcome.sweep] == ["FashionLogisticRegression", "Net"]
+    assert [each.name for each in outcome.sweep] == ["1. FashionLogisticRegression", "2. Net"]
     best = min(outcome.sweep, key=lambda each: each.validation_loss)
     X, y = outcome.winner.held_out
     loss = nn.functional.cross_entropy(models.score(outcome.model, X), y).item()
     assert (type(outcome.model).__name__, loss) == (
-        best.network,
+        best.name[3:],
         pytest.approx(best.validation_loss),
     )
 
@@ -173,6 +180,40 @@ def test_fewer_rows_are_recorded_as_such(rows, sample, tmp_path):
     assert record(folder)["data"]["train_counts"] == np.bincount(expected).tolist()
     assert len(np.load(folder / "run.npz")["train_hashes"]) == 500
     assert "training images    500" in (folder / "evaluation.txt").read_text()
+
+
+def test_training_on_the_test_rows_is_seen(tmp_path):
+    line = "    outcome = experiments.run("
+    leak = (
+        "    X = torch.cat([X, torch.tensor(X_test)])\n    y = torch.tensor([*y_train, *y_test])\n"
+    )
+    folder = trained_by(edited(TRAIN, tmp_path, line, leak + line), tmp_path)
+    assert "100 of the 100 test images are also training" in (folder / "evaluation.txt").read_text()
+
+
+def test_what_an_edited_loop_does_is_what_is_tested_and_recorded(tmp_path):
+    script = edited(
+        TRAIN,
+        tmp_path,
+        *("recipe.network(X)", "nn.Sequential(nn.Linear(784, 9), nn.Linear(9, 10))"),
+        *("range(recipe.epochs)", "range(2)"),
+        *("    return model\n", "    nn.init.zeros_(model[1].bias)\n    return model\n"),
+    )
+    saved = record(trained_by(script, tmp_path))
+    assert (saved["model"]["title"], saved["model"]["code"]) == ("Sequential", "")
+    assert saved["settings"]["epochs"] == 2
+    assert not torch.load(tmp_path / "outputs" / saved["weights"]["file"])["1.bias"].any()
+
+
+def test_settings_may_be_numpys_numbers(tmp_path):
+    script = edited(
+        TRAIN,
+        tmp_path,
+        *("from functools", "import numpy as np\nfrom dataclasses import replace\nfrom functools"),
+        *("EPOCHS = 40", "EPOCHS = np.int64(2)"),
+        *("chosen.recipes,", "[replace(TUTORIAL, lr=x) for x in np.logspace(-3, -2, 2)],"),
+    )
+    assert [each["lr"] for each in record(trained_by(script, tmp_path))["sweep"]] == [0.001, 0.01]
 
 
 def test_editing_the_script_while_it_trains(tmp_path):

@@ -97,6 +97,7 @@ def test_clothing_names_are_for_clothes_alone(sample, tmp_path):
             (images, (labels + 1) % 10, False),
             (255 - images[:200], labels[:200], False),
             (images[pair], labels[pair] // 6, False),  # here, 1 is not Trouser
+            (images, np.char.replace(np.array(CLOTHING_NAMES), "Bag", "Purse")[labels], False),
             (IMAGES[DIGITS < 2], DIGITS[DIGITS < 2], False),
         ]
     ):

@@ -152,6 +152,15 @@ def test_only_new_pictures_cost_and_resized_copies_stay_together(project, tmp_pa
     assert sum(counts) == 15
     assert len(held) == 6
     assert len({name.split()[0] for name in held}) == 3
+    printed = fashionlab("predict", *sorted(data.iterdir()), "--run", project / "outputs").stdout
+    assert "48 of these 60 pictures were in the model's training data" in printed
+
+
+def test_a_part_of_the_test_rows_is_shown_with_its_own_files(project):
+    dataset = load(project / "data")
+    assert (
+        dataset.pictures(dataset.test.images[4:], dataset.test.labels[4:]) == dataset.test.files[4:]
+    )
 
 
 def test_a_damaged_cache_of_features_changes_nothing(project, home):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pillow_heif
 import pytest
+import seaborn
 import torch
 from matplotlib.figure import Figure
 from PIL import Image, ImageOps
@@ -116,6 +117,20 @@ def test_a_plot_of_an_image_gives_the_image(colour_map, axes, options, sample):
         figure.colorbar(drawn) if axes else chart.set_axis_off()
         figure.savefig(content, **options)
         assert np.abs(seen(Image.open(content)) - image).mean() < 2
+
+
+def test_a_heat_map_and_a_plot_with_no_outline(sample):
+    for image in sample.test.images[[1, 2, 3]]:
+        for draw in ("heat map", "bar"):
+            figure, content = Figure(), io.BytesIO()
+            chart = figure.subplots()
+            if draw == "bar":
+                figure.colorbar(chart.imshow(image.reshape(28, 28), cmap="binary"))
+                chart.set_axis_off()
+            else:
+                seaborn.heatmap(image.reshape(28, 28), ax=chart)
+            figure.savefig(content)
+            assert np.corrcoef(seen(Image.open(content)), image)[0, 1] > 0.9
 
 
 def test_a_picture_that_cannot_be_cut_out_is_still_something(classifier):

@@ -15,6 +15,7 @@ from fashionlab.paths import is_marked, is_untouched, write_replaceable
 from fashionlab.pictures import finding
 from fashionlab.runs.classifier import STRANGER, Classifier, Prediction
 from fashionlab.runs.loading import load_run
+from fashionlab.text import some
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".zip")
 PREVIEW_MARK = "fashionlab preview"
@@ -39,12 +40,14 @@ def main(
 
     answers: list[Answer] = []
     failures: list[str] = []
-    for kind, group in groupby(paths, _kind):
+    for kind, group in groupby(paths, lambda path: _kind(path, classifier)):
         if kind == "pictures":  # together, so that every core is used
             answers += _answer_pictures(classifier, list(group), failures)
+        elif kind == "classes":  # as from test/*, so they make one test
+            answers += _answer_folders(classifier, {f: inside[f] for f in group}, failures)
         elif kind == "folders":
             for folder in group:
-                answers += _answer_folder(classifier, folder, inside[folder], failures)
+                answers += _answer_folders(classifier, {folder: inside[folder]}, failures)
         else:
             for table in group:
                 answers += _answer_table(classifier, table, failures)
@@ -67,9 +70,9 @@ def main(
         raise SystemExit(1)
 
 
-def _kind(path: Path) -> str:
+def _kind(path: Path, classifier: Classifier) -> str:
     if path.is_dir():
-        return "folders"
+        return "folders" if classifier.classes.find(path.name) is None else "classes"
     return "tables" if path.suffix.lower() in TABLE_SUFFIXES else "pictures"
 
 
@@ -89,7 +92,8 @@ def _check_outputs(inputs: list[Path], table: Path | None, preview: Path | None)
         if any(path.exists() and path.samefile(output) for path in inputs):
             raise UserError(f"{output} is one of the inputs. Name another file to write.")
         # `--preview *.png` is an easy slip, so only our own earlier output is replaced.
-        if not output.is_file() or (output.stat().st_size and not is_untouched(output)):
+        is_ours = is_untouched(output) or is_marked(output, PREVIEW_MARK.encode())
+        if not output.is_file() or (output.stat().st_size and not is_ours):
             raise UserError(
                 f"{output} exists, and predict did not write it as it now is. "
                 "Name another file, or delete that one."
@@ -122,18 +126,25 @@ def _answer_pictures(
     return answers
 
 
-def _answer_folder(
-    classifier: Classifier, folder: Path, paths: list[Path], failures: list[str]
+def _answer_folders(
+    classifier: Classifier, folders: dict[Path, list[Path]], failures: list[str]
 ) -> list[Answer]:
-    if not paths:
-        failures.append(f"{folder} holds no pictures.")
-    answers = _answer_pictures(classifier, paths, failures)
-    labels = [scoring.label_of(answer.picture, folder, classifier) for answer in answers]
-    known = [answer for answer, label in zip(answers, labels, strict=True) if label is not None]
+    """With one accuracy for them all."""
+    answers, known, labels = [], [], []
+    for folder, paths in folders.items():
+        if not paths:
+            failures.append(f"{folder} holds no pictures.")
+        for answer in _answer_pictures(classifier, paths, failures):
+            answers.append(answer)
+            if (label := scoring.label_of(answer.picture, folder, classifier)) is not None:
+                known.append(answer)
+                labels.append(label)
     if known:
-        images = np.array([answer.pixels for answer in known])
-        truth = np.array([label for label in labels if label is not None])
-        print(scoring.accuracy(classifier, folder, images, truth, [a.prediction for a in known]))
+        place, images = some(list(map(str, folders)), 2), np.array([a.pixels for a in known])
+        predictions = [answer.prediction for answer in known]
+        print(
+            scoring.accuracy(classifier, place, "pictures", images, np.array(labels), predictions)
+        )
         if len(known) < len(answers):
             print(f"Not counted: {len(answers) - len(known):,} in no folder named for a class.\n")
     return answers
@@ -157,7 +168,7 @@ def _answer_table(classifier: Classifier, path: Path, failures: list[str]) -> li
     ]
     _print(answers)
     if labels is not None:
-        print(scoring.accuracy(classifier, path, table.images, labels, predictions))
+        print(scoring.accuracy(classifier, str(path), "rows", table.images, labels, predictions))
     if odd := scoring.oddity(classifier, table.images, labels):
         print(f"Warning: beside the training images, those in {path} look {odd}.")
     return answers

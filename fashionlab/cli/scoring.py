@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fashionlab.data import likeness
+from fashionlab.data import copies, likeness
 from fashionlab.data.dataset import image_hashes
 from fashionlab.data.table import Images, Labels
 from fashionlab.evaluation import is_near_baseline
@@ -21,10 +21,15 @@ def label_of(file: Path, top: Path, classifier: Classifier) -> int | None:
 
 
 def accuracy(
-    classifier: Classifier, place: Path, images: Images, labels: Labels, answers: list[Prediction]
+    classifier: Classifier,
+    place: str,
+    things: str,
+    images: Images,
+    labels: Labels,
+    answers: list[Prediction],
 ) -> str:
     right = np.array([answer.label for answer in answers]) == labels
-    hits, total, things = int(right.sum()), len(labels), "pictures" if place.is_dir() else "rows"
+    hits, total = int(right.sum()), len(labels)
     lines = [f"\nAccuracy on {place}: {hits / total:.2%} ({hits:,} of {total:,})"]
     lines.append(_trained_on(classifier, images, things))
     if unanswered := [answer.name for answer in answers if answer.label is None]:
@@ -47,6 +52,8 @@ def _trained_on(classifier: Classifier, images: Images, things: str) -> str:
     if classifier.run is None:
         return f"Bare weights do not say whether these {things} were in their training data."
     seen = np.isin(image_hashes(images), classifier.run.arrays["train_hashes"]).sum()
+    if classifier.takes_photos:  # also those that were resized or saved again
+        seen = max(seen, copies.count_in(images, classifier.run.arrays["thumbnails"]))
     if not seen:
         return f"None of these {things} were in the model's training data."
     sentence = f"{seen:,} of these {len(images):,} {things} were in the model's training data"

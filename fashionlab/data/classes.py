@@ -55,7 +55,7 @@ class Classes:
             stray = table.labels[positions.index(None)]
             expected = f"one of {some(self.written)}"
             if self.are_clothes:
-                expected = "a label from 0 to 9 or a class name"
+                expected = f"a label from 0 to 9 or a class name. Name any others in a {LISTING}"
             raise UserError(f"{stray.place}: found {stray.text!r}, expected {expected}.")
         return np.array(positions, np.int64)[table.codes]
 
@@ -88,6 +88,14 @@ def holds_clothes(table: Table) -> bool:
     return likeness.are_clothes(table.images[rows], labels[rows])
 
 
+def _has_words_of_its_own(table: Table) -> bool:
+    """Whether a whole class goes by another word, such as Sneakers. A stray label is rare."""
+    if any(is_number(label.text) for label in table.labels):
+        return False
+    counts = zip(table.labels, np.bincount(table.codes), strict=True)
+    return any(CLOTHES.find(label.text) is None and count >= 3 for label, count in counts)
+
+
 def of(train: Table, test: Table, listing: DataFile | None) -> Classes:
     names = _read_listing(listing) if listing else []
     spellings: dict[object, str] = {}
@@ -95,7 +103,7 @@ def of(train: Table, test: Table, listing: DataFile | None) -> Classes:
         spellings.setdefault(identity(label.text), label.text)
     written = sorted(spellings.values(), key=identity)
 
-    if holds_clothes(train):
+    if holds_clothes(train) and not _has_words_of_its_own(train):
         if not names:
             return CLOTHES
         if len(names) == 10 and all(map(is_number, written)):

@@ -110,7 +110,8 @@ def _by_content(positions: list[int], column: Column, where: str) -> tuple[list[
     if len(positions) == PIXELS and len(likely) != 1:
         return positions, None
     if len(positions) != PIXELS + 1:
-        raise UserError(
+        kind = NoPixelsError if len(positions) < SIDE else UserError
+        raise kind(
             f"{where}: found {len(positions):,} columns and no header. "
             "Expected a label and 784 pixels."
         )

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from fashionlab.data.dataset import Split
 from fashionlab.data.likeness import standardised
+from fashionlab.data.table import Images
 
 HELD_OUT = 0.2
 # Between thumbnails. A resized or compressed copy is above it, and another shot of the item below.
@@ -12,11 +13,20 @@ COPY_CORRELATION = 0.998
 BLOCK = 500  # rows compared at once, which keeps the memory small
 
 
-def originals(pictures: Split) -> NDArray[np.uint64]:
+def count_in(thumbnails: Images, known: Images) -> int:
+    """How many of these photographs look like a copy of a known one."""
+    if not len(thumbnails) or not len(known):
+        return 0
+    rows, others = standardised(thumbnails), standardised(known).T
+    blocks = (rows[start : start + BLOCK] @ others for start in range(0, len(rows), BLOCK))
+    return sum(int((block.max(axis=1) > COPY_CORRELATION).sum()) for block in blocks)
+
+
+def _originals(pictures: Split) -> NDArray[np.uint64]:
     """For each picture, a hash that it shares with its copies and with no other."""
-    hashes, firsts, back = np.unique(pictures.hashes, return_index=True, return_inverse=True)
     if pictures.thumbnails is None:
         return pictures.hashes
+    hashes, firsts, back = np.unique(pictures.hashes, return_index=True, return_inverse=True)
     rows = standardised(pictures.thumbnails[firsts])
     groups = np.arange(len(rows))
     for start in range(0, len(rows), BLOCK):
@@ -33,7 +43,7 @@ def originals(pictures: Split) -> NDArray[np.uint64]:
 
 def held_out(pictures: Split) -> NDArray[np.bool_]:
     """A fifth of each class, by the order of its hashes: a new picture moves one other at most."""
-    hashes = originals(pictures)
+    hashes = _originals(pictures)
     held = []
     for label in np.unique(pictures.labels):
         different = np.unique(hashes[pictures.labels == label])

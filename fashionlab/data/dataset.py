@@ -1,7 +1,7 @@
 """The arrays that every source ends in, and the release they belong to."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fashionlab.data.classes import CLOTHES, Classes
-from fashionlab.data.table import Images, Labels
+from fashionlab.data.table import Images, Labels, to_numpy
 
 ZALANDO = "Zalando's current release"
 KAGGLE = "Kaggle's release (Zalando's first)"
@@ -56,6 +56,12 @@ class Split:
         digest.update(self.labels.astype(np.uint8).data)
         return digest.hexdigest()
 
+    def starts_with(self, labels: Labels) -> bool:
+        return np.array_equal(labels, self.labels[: len(labels)])
+
+    def first(self, count: int) -> "Split":
+        return self if count == len(self) else self.take(np.arange(count))
+
     def take(self, rows: NDArray[Any]) -> "Split":
         files = [self.files[row] for row in rows] if self.files else []
         thumbnails = None if self.thumbnails is None else self.thumbnails[rows]
@@ -92,6 +98,31 @@ class Dataset:
     @property
     def is_sample(self) -> bool:
         return self.release == SAMPLE
+
+    def part(self, split: Split, X: Any, y: Any) -> Split:
+        """The images that X was made from. That is usually `split`, but a script may take any.
+
+        Rows that the script made up are left out of the images, but not of the labels.
+        """
+        labels = to_numpy(y)
+        if split.starts_with(labels):
+            return split.first(len(labels))
+        train, test = self.train, self.test
+        both = Split(
+            np.concatenate([train.images, test.images]),
+            np.concatenate([train.labels, test.labels]),
+            train.files + test.files,
+            np.concatenate([train.pixels, test.pixels]) if train.are_photos else None,
+        )
+        unscaled = to_numpy(X) if train.are_photos else np.rint(to_numpy(X) * 255).astype(np.uint8)
+        row_of = {known: row for row, known in enumerate(image_hashes(both.images))}
+        rows = [row_of[seen] for seen in image_hashes(unscaled) if seen in row_of]
+        return replace(both.take(np.array(rows, int)), labels=labels)
+
+    def pictures(self, X_test: Any, y_test: Any) -> Any:
+        """What to draw for these test rows: their files if they have any, else the rows."""
+        files = self.part(self.test, X_test, y_test).files if self.test.files else []
+        return files if len(files) == len(X_test) else X_test
 
     def __str__(self) -> str:
         return (

@@ -51,18 +51,15 @@ def read(place: Path, listing: DataFile | None) -> Dataset:
     found = classes.of(table, table, listing)
     pictures = Split(pictures.images, found.labels_of(table), pictures.files, pictures.thumbnails)
 
-    notes, shared = [], 0
+    notes = []
     is_test = np.array([entry.is_test for entry in entries])
-    if is_test.any():
-        hashes = copies.originals(pictures)
-        shared = int(np.isin(hashes[is_test], hashes[~is_test]).sum())
-    else:
+    if not is_test.any():
         is_test = copies.held_out(pictures)
         notes.append("There are no test pictures, so a fifth of each class is held out.")
         if untrained := np.setdiff1d(pictures.labels, pictures.labels[~is_test]).tolist():
             raise _too_small(training, [found.written[label] for label in untrained])
     train, test = (pictures.take(np.flatnonzero(rows)) for rows in (~is_test, is_test))
-    return checked(train, test, place, found, notes, shared)
+    return checked(train, test, place, found, notes)
 
 
 def _parts(place: Path) -> tuple[Path, Path | None]:
@@ -137,6 +134,7 @@ def _read_pictures(entries: list[Entry]) -> tuple[list[Entry], Split]:
     progress = tqdm(results, "Reading", len(files), unit=" pictures", delay=1, mininterval=1)
     for result, entry in zip(progress, entries, strict=True):
         if isinstance(result, UserError):
+            progress.clear()
             note(f"Left out: {result}")
         else:
             kept.append(entry)
@@ -147,9 +145,11 @@ def _read_pictures(entries: list[Entry]) -> tuple[list[Entry], Split]:
 
 
 def _are_all_small_and_grey(files: list[Path]) -> bool:
-    for file in files:
+    for count, file in enumerate(files):
         try:
             if not pixels.is_small_and_grey(opening.opened(file)):
+                if count > 10:
+                    note(f"{file} is not grey and 28x28, so all count as photographs.")
                 return False
         except UserError:
             continue  # it is named when it is read

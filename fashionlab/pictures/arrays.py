@@ -23,6 +23,8 @@ def as_list(pictures: Any) -> list[Any]:
     if not hasattr(pictures, "shape"):
         return list(pictures)
     array = to_numpy(pictures)
+    if array.shape[1:] == (PIXELS + 1,):
+        raise UserError("this array's rows have 785 numbers. Take the label out of each.")
     return [array] if array.dtype.kind in "buif" and _is_one(array) else list(array)
 
 

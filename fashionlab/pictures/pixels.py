@@ -62,7 +62,7 @@ def _levels(colours: Colours, look: Look) -> Images:
         return np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.LANCZOS)).flatten()
     levels = screenshots.plotted(colours)
     if levels is None:
-        levels = _cut_out(colours, look).reshape(PIXELS)
+        levels = _cut_out(screenshots.without_colour_bar(colours), look).reshape(PIXELS)
     return 255 - levels if look.background == "light" else levels
 
 

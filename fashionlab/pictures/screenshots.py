@@ -1,6 +1,7 @@
 """Recover a 28x28 image from a plot of it, as Matplotlib's imshow or imsave draws one."""
 
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,11 @@ SAME = 12  # the most that compression moves a flat colour
 
 def plotted(colours: Colours) -> Images | None:
     """The 784 levels, light on black, or None if this is not such a plot."""
-    panel = _panel(colours)
-    if panel is None or not _is_square(panel):
-        panel = colours
-        if not (_is_square(panel) and _is_grid(panel)):
-            return None
+    panels = (colours[box] for box in _rectangles(colours))
+    # A heat map need not be square, but then its cells must show.
+    panel = next((each for each in panels if _is_square(each) or _is_grid(each)), colours)
+    if panel is colours and not (_is_square(panel) and _is_grid(panel)):
+        return None
     cells = _cells(panel, 0.5).reshape(PIXELS, 3)
     if len(panel) == SIDE and np.ptp(cells, axis=1).max() <= 2:
         return None  # a small grey picture, with no colours to undo
@@ -40,30 +41,37 @@ def _is_square(panel: Colours) -> bool:
     return bool(min(height, width) >= SIDE and abs(height - width) <= 2 + height / 50)
 
 
-def _panel(colours: Colours) -> Colours | None:
-    """The largest rectangle on a plain page: the plot without its ticks, title and colour bar."""
+def without_colour_bar(colours: Colours) -> Colours:
+    """A plot with a white background and no axes has no outline. All that stands out is its bar."""
+    for rows, columns in _rectangles(colours):
+        is_tall = rows.stop - rows.start > 10 * (columns.stop - columns.start)
+        if is_tall and columns.start > 0.6 * colours.shape[1]:
+            return colours[:, : columns.start - 2]
+    return colours
+
+
+def _rectangles(colours: Colours) -> Iterator[tuple[slice, slice]]:
+    """Those on a plain page, such as a plot without its ticks and title, or a colour bar."""
     page = cutout.plain_background(colours)
     if page is None:
-        return None
+        return
     cv2 = extra("cv2")
     difference = np.maximum.reduce(cv2.split(cv2.absdiff(colours, (*page.tolist(), 0))))
     # The palest colour maps differ from a white page by 4, and a JPEG's ringing by more than that.
     for faintest in (2 * SAME, 2):
         marks = (difference > faintest).astype(np.uint8)
-        count, regions, boxes, _ = cv2.connectedComponentsWithStats(marks)
-        if count == 1:
-            continue
-        region = regions == 1 + np.argmax(boxes[1:, 2] * boxes[1:, 3])
-        across, down = region.sum(axis=1), region.sum(axis=0)
-        rows = np.flatnonzero(across > 0.5 * across.max())
-        columns = np.flatnonzero(down > 0.5 * down.max())
-        box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        inside = region[box]
-        # A garment's outline never has four sharp corners.
-        corners = [inside[:2, :2], inside[:2, -2:], inside[-2:, :2], inside[-2:, -2:]]
-        if len(inside) >= 2 * SIDE and all(corner.mean() >= 0.5 for corner in corners):
-            return colours[box]
-    return None
+        _, regions, boxes, _ = cv2.connectedComponentsWithStats(marks)
+        for number in 1 + np.argsort(-boxes[1:, 2] * boxes[1:, 3])[:2]:  # the two largest
+            region = regions == number
+            across, down = region.sum(axis=1), region.sum(axis=0)
+            rows = np.flatnonzero(across > 0.5 * across.max())
+            columns = np.flatnonzero(down > 0.5 * down.max())
+            box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+            inside = region[box]
+            # A garment's outline never has four sharp corners.
+            corners = [inside[:2, :2], inside[:2, -2:], inside[-2:, :2], inside[-2:, -2:]]
+            if len(inside) >= 2 * SIDE and all(corner.mean() >= 0.5 for corner in corners):
+                yield box
 
 
 def _cells(panel: Colours, offset: float) -> NDArray[np.int32]:
@@ -77,7 +85,7 @@ def _is_grid(panel: Colours) -> bool:
     middles = _cells(panel, 0.5)
     between = np.abs(np.diff(middles, axis=0)).mean() + np.abs(np.diff(middles, axis=1)).mean()
     within = np.abs(_cells(panel, 0.25) - _cells(panel, 0.75)).mean()
-    return bool(within < between / 10)
+    return bool(within < between / 10) and min(panel.shape[:2]) >= SIDE
 
 
 def _undo_colour_map(cells: NDArray[np.int32], background: NDArray[np.int32]) -> Images | None:

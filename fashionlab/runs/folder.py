@@ -64,7 +64,9 @@ def read(folder: Path) -> Run:
 
 
 def write_record(folder: Path, record: Record) -> None:
-    text = json.dumps(msgspec.to_builtins(record), indent=1, allow_nan=False)
+    # A setting may be one of NumPy's numbers, as from np.logspace.
+    content = msgspec.to_builtins(record, enc_hook=lambda number: number.item())
+    text = json.dumps(content, indent=1, allow_nan=False)
     write_whole(folder / RECORD, text.encode())
 
 

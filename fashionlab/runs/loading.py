@@ -54,7 +54,8 @@ def _from_run(run: Run, maker: networks.Maker | None) -> Classifier:
     if maker is None and not model.key:
         raise UserError(
             f"{run.folder} holds your own network, {model.title}. Name its code with "
-            f"{NAME_IT}; for the script's class, --model train_multiclass.py:{model.title}."
+            f"{NAME_IT}. The script's class is "
+            "--model train_multiclass.py:FashionLogisticRegression."
         )
     path = run.checked(record.weights.file, record.weights.sha256)
     maker, states = maker or model.key, weights.read(path)

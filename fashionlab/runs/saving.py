@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionlab.data import likeness
-from fashionlab.data.dataset import Dataset, Split, image_hashes
-from fashionlab.data.table import Labels, to_numpy
+from fashionlab.data import checks, likeness
+from fashionlab.data.dataset import Dataset, Split
+from fashionlab.data.table import to_numpy
 from fashionlab.errors import UserError
 from fashionlab.evaluation import Evaluation
 from fashionlab.paths import checksum, user_path
@@ -54,15 +54,15 @@ def write(
 
     X_test, scores = to_numpy(X_test), to_numpy(scores)
     X, y = outcome.data
-    train = _part(dataset.train, to_numpy(y), X)
-    test = _part(dataset.test, evaluation.labels, X_test)
+    train = dataset.part(dataset.train, X, y)
+    test = dataset.part(dataset.test, X_test, evaluation.labels)
     record = _record(evaluation, dataset, train, test)
 
     probes = (test if len(test.images) else dataset.test).images[: min(PROBES, len(scores))]
     fed = X_test[: len(probes)]
     if fed.shape != probes.shape or not np.allclose(fed, scaled(probes), atol=1e-6):
         record.input.scaling = OWN_SCALING
-    training.describe(record, outcome, folder, fed, scores[: len(probes)])
+    training.describe(record, outcome, folder, fed)
 
     arrays = {"scores": scores, "probes": probes, "train_hashes": train.hashes}
     arrays |= _describe_pictures(record, train if len(train.images) == len(y) else dataset.train)
@@ -80,9 +80,9 @@ def save_run(
     """Save any classifier's test as a run without weights, for `compare` and `report`."""
     from fashionlab import plots
 
-    test = _part(dataset.test, evaluation.labels, None)
-    if len(test.images) != len(evaluation.labels):
+    if not dataset.test.starts_with(evaluation.labels):
         raise UserError("these labels are not the test set's. Evaluate on y_test, in its order.")
+    test = dataset.test.first(len(evaluation.labels))
     record = _record(evaluation, dataset, dataset.train, test)
     record.model.title, record.times.train_seconds = str(name), train_seconds
     pictures = test.files or test.images
@@ -106,26 +106,15 @@ def save_plot(figure: "Figure", path: Path, caption: str = "") -> None:
     from fashionlab.plots import style  # Matplotlib is slow to import
 
     style.add_footer(figure, caption)
-    path.write_bytes(style.png(figure))
+    if path.suffix.lower() == ".png":
+        path.write_bytes(style.png(figure))
+    else:
+        figure.savefig(path)
 
 
 def scaled(rows: NDArray[Any]) -> NDArray[np.float32]:
     """Rows as data_prep.py is shipped to give them: pixels from 0 to 1, features as they are."""
     return np.asarray(np.divide(rows, 255 if rows.dtype == np.uint8 else 1, dtype=np.float32))
-
-
-def _part(split: Split, labels: Labels, X: Any) -> Split:
-    """The rows of the split that X and its labels were made from, since a script may take any."""
-    if np.array_equal(labels, split.labels):
-        return split
-    if np.array_equal(labels, split.labels[: len(labels)]):
-        return split.take(np.arange(len(labels)))
-    rows = []
-    if X is not None:
-        unscaled = to_numpy(X) if split.are_photos else np.rint(to_numpy(X) * 255).astype(np.uint8)
-        row_of = {known: row for row, known in enumerate(image_hashes(split.images))}
-        rows = [row_of[seen] for seen in image_hashes(unscaled) if seen in row_of]
-    return replace(split.take(np.array(rows, int)), labels=labels)
 
 
 def _record(evaluation: Evaluation, dataset: Dataset, train: Split, test: Split) -> Record:
@@ -160,7 +149,7 @@ def _record(evaluation: Evaluation, dataset: Dataset, train: Split, test: Split)
             validation_images=0,
             are_clothes=dataset.classes.are_clothes,
             labels=dataset.classes.written,
-            warnings=dataset.warnings,
+            warnings=checks.warnings(train, test, dataset.classes),
         ),
         times=Times(train_seconds=None),
         versions={"python": platform.python_version()}
@@ -184,10 +173,10 @@ def _describe_pictures(record: Record, train: Split) -> Arrays:
     """What `predict` needs to prepare a picture alike, and to tell when one is not alike."""
     from fashionlab.pictures import pixels, strangers
 
-    if train.are_photos:
+    if train.thumbnails is not None:
         known = strangers.directions(train.images)
         record.input.stranger_below = strangers.threshold(known)
-        return {"train_directions": known.astype(np.float16)}
+        return {"train_directions": known.astype(np.float16), "thumbnails": train.thumbnails}
     if not record.data.are_clothes:
         look = pixels.look_of(train.images)
         record.input.background, record.input.item_size = look.background, look.size

@@ -13,18 +13,16 @@ from torch import nn, optim
 
 from fashionlab import networks
 from fashionlab.experiments import Outcome
-from fashionlab.models import MODELS
+from fashionlab.models import MODELS, score
 from fashionlab.paths import checksum
 from fashionlab.runs.record import Model, Record, Setting, Times, Weights
 
 
-def describe(
-    record: Record, outcome: Outcome, folder: Path, X: NDArray[Any], scores: NDArray[Any]
-) -> None:
-    """`scores` are those that the test gave to a few rows, `X`."""
+def describe(record: Record, outcome: Outcome, folder: Path, X: NDArray[Any]) -> None:
+    """`X` is a few test rows."""
     winner = outcome.winner
     record.recipe = outcome.recipe.name
-    record.model = _model(outcome, torch.tensor(X).float(), torch.tensor(scores).float())
+    record.model = _model(outcome, torch.tensor(X).float())
     record.settings = _settings(outcome)
     record.data.validation_images = len(winner.held_out[1]) if winner.held_out else 0
     record.history, record.best_epoch = winner.history, winner.best_epoch
@@ -41,11 +39,11 @@ def describe(
         record.weights = Weights(weights.name, checksum(weights))
 
 
-def _model(outcome: Outcome, X: torch.Tensor, scores: torch.Tensor) -> Model:
+def _model(outcome: Outcome, X: torch.Tensor) -> Model:
     network, calibration = outcome.model, outcome.calibration
     model = Model(
-        key=_built_in(outcome, X, scores),
-        title=networks.name_of(outcome.recipe.model),
+        key=_built_in(outcome, X),
+        title=outcome.name,
         parameters=sum(weights.numel() for weights in network.parameters()),
         layers=str(network),
         code=outcome.model_code,
@@ -64,8 +62,8 @@ def _model(outcome: Outcome, X: torch.Tensor, scores: torch.Tensor) -> Model:
     return model
 
 
-def _built_in(outcome: Outcome, X: torch.Tensor, scores: torch.Tensor) -> str:
-    """The key of the built-in model that gives these scores with these weights, if one does.
+def _built_in(outcome: Outcome, X: torch.Tensor) -> str:
+    """The key of the built-in model that gives the same scores with these weights, if one does.
 
     Names and shapes cannot tell: a changed `forward` keeps both.
     """
@@ -77,7 +75,7 @@ def _built_in(outcome: Outcome, X: torch.Tensor, scores: torch.Tensor) -> str:
     if networks.shapes_of(twin.state_dict()) != networks.shapes_of(state):
         return ""
     twin.load_state_dict(state)
-    return key if networks.gives(twin, X, scores) else ""
+    return key if networks.gives(twin, X, score(outcome.model, X.clone())) else ""
 
 
 def _settings(outcome: Outcome) -> dict[str, Setting]:
@@ -86,7 +84,7 @@ def _settings(outcome: Outcome) -> dict[str, Setting]:
     # The optimizer's own, since a function that makes one may ignore the recipe's.
     group = optimizer.param_groups[0]
     return {
-        "epochs": recipe.epochs,
+        "epochs": recipe.epochs if recipe.patience else len(outcome.history),
         "batch_size": recipe.batch_size,
         "lr": float(group.get("initial_lr", group.get("lr")) or 0),
         "weight_decay": float(group.get("weight_decay", 0)),
