@@ -21,7 +21,7 @@ from transformers import ResNetForImageClassification
 from fashionlab.devices import has_bfloat16
 
 NETWORK, SIZE, EPOCHS, BATCH_SIZE = "microsoft/resnet-18", 224, 4, 32
-BODY_RATE, HEAD_RATE = 5e-4, 5e-3
+BODY_RATE, HEAD_RATE = 2e-4, 5e-3  # the best of three on held-out training photographs
 MEAN, SPREAD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
 

@@ -20,12 +20,12 @@ from fashionlab.pictures.opening import Colours, Prepared
 
 NETWORK = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-SIZE = 196  # 14 patches of 14 pixels each way
+SIZE = 182  # 13 patches of 14 pixels each way
 NAME = f"{NETWORK} at revision {REVISION}, on {SIZE}x{SIZE} pixels"
 TOKEN = 384  # the first half of a row describes the whole picture, the second its mean patch
 MEAN, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of the colours that it was taught on
 THUMBNAIL = 8
-BATCH = 16
+BATCH = 8  # more would leave the processor's cache
 
 Rows = NDArray[np.float32]
 
@@ -89,7 +89,8 @@ def _network(device_name: str) -> Any:
     was_on = transformers.logging.is_progress_bar_enabled()
     transformers.logging.disable_progress_bar()
     try:
-        network = transformers.Dinov2Model.from_pretrained(folder)
+        # For so few patches, plain attention is faster than the fused kind.
+        network = transformers.Dinov2Model.from_pretrained(folder, attn_implementation="eager")
     except Exception as error:  # each file fails in a way of its own
         if is_out_of_memory(error):
             raise
