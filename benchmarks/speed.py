@@ -28,7 +28,7 @@ from fashionlab.text import table
 
 TRAIN = "train_multiclass.py --device cpu --output {out}"
 PREDICT = "-m fashionlab predict --run {work}/fast"
-TEXTBOOK = "describe linear sweep scikit scikit-ovr mlp tinyvgg resnet resnet-bfloat16".split()  # noqa: SIM905
+TEXTBOOK = "describe linear sweep scikit scikit-ovr mlp tinyvgg resnet resnet-tuned".split()  # noqa: SIM905
 JOBS = {
     "default": TRAIN,
     "default, cold": TRAIN,
@@ -58,7 +58,7 @@ class Pair(NamedTuple):
     times: int = 1  # how many runs of theirs it stands for
 
 
-RESNETS = "textbook resnet", "textbook resnet-bfloat16"
+RESNETS = "textbook resnet", "textbook resnet-tuned"
 GROUPS = {
     "default": [Pair(ours, "textbook linear") for ours in ("default", "default, cold", "fast")],
     "sweep": [Pair("sweep of six", "textbook sweep")],

@@ -74,14 +74,14 @@ JOBS: dict[str, tuple[Any, Any, int, int]] = {
 
 def fit(job: str, X: Tensor, y: Tensor, **settings: float) -> tuple[nn.Module, list[float], float]:
     """The model, each epoch's loss, and the seconds of training."""
-    is_bfloat16 = job.endswith("-bfloat16")
-    network, make_optimizer, batch_size, epochs = JOBS[job.removesuffix("-bfloat16")]
+    is_tuned = job.endswith("-tuned")  # channels last, and bfloat16 where the processor has it
+    network, make_optimizer, batch_size, epochs = JOBS[job.removesuffix("-tuned")]
     torch.manual_seed(42)
     loader = DataLoader(TensorDataset(X, y), batch_size, shuffle=True)
-    model = network().to(memory_format=torch.channels_last) if is_bfloat16 else network()
+    model = network().to(memory_format=torch.channels_last) if is_tuned else network()
     optimizer = make_optimizer(model.parameters(), **settings)
     precision = (
-        partial(torch.autocast, "cpu") if is_bfloat16 and has_bfloat16(X.device) else nullcontext
+        partial(torch.autocast, "cpu") if is_tuned and has_bfloat16(X.device) else nullcontext
     )
 
     losses, stamps = [], [time.perf_counter()]
