@@ -69,4 +69,13 @@ def test_a_stored_photo_run_still_sees_a_picture_as_it_did(pretrained):
     stored = classifier.run.arrays["probes"][0]
     assert np.corrcoef(prepared.row, stored)[0, 1] > 0.999  # processors round differently
     assert np.std(prepared.row) == pytest.approx(np.std(stored), rel=0.01)
-    assert classifier.classify(prepared.row[None])[0].name == "bag"
+    scores = models.score(classifier.network, torch.tensor(prepared.row[None]))
+    np.testing.assert_allclose(scores[0], classifier.run.arrays["scores"][0], atol=0.1)
+
+
+def test_a_stored_photo_run_keeps_its_classes_and_its_bar_for_strangers():
+    classifier = load_run(STORED / "format-1-photos")
+    answers = classifier.classify(classifier.run.arrays["probes"])
+    # The first is a bag too, but resembles none of the run's eight training bags.
+    assert [answer.label for answer in answers] == [None, 0, 1, 1, 2, 2]
+    assert [answer.name for answer in answers[1::2]] == ["bag", "sneaker", "trouser"]
