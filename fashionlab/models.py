@@ -10,6 +10,7 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from fashionlab.data.table import PIXELS, SIDE
 
@@ -85,7 +86,19 @@ class BothWays(nn.Sequential):
         return scores if self.training else (scores + super().forward(input.flip(3))) / 2
 
 
-def cnn(width: int, classes: int = 10, mirror: bool = True) -> nn.Module:
+class SixWays(BothWays):
+    """Once trained, also averages in the picture moved a pixel up and left, and down and right."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        scores = super().forward(input)
+        if self.training:
+            return scores
+        padded = functional.pad(input, (1, 1, 1, 1))
+        up, down = padded[:, :, 2:, 2:], padded[:, :, :-2, :-2]
+        return scores / 2 + super().forward(up) / 4 + super().forward(down) / 4
+
+
+def cnn(width: int, classes: int = 10, stack: type[nn.Sequential] = BothWays) -> nn.Module:
     def layer(before: int, after: int, pool: int = 0) -> nn.Module:
         steps = nn.Sequential(nn.Conv2d(before, after, 3, padding=1, bias=False))
         if pool:  # first, which leaves batch norm and ReLU a quarter of the work
@@ -94,7 +107,6 @@ def cnn(width: int, classes: int = 10, mirror: bool = True) -> nn.Module:
         steps.append(nn.ReLU(inplace=True))
         return steps
 
-    stack = BothWays if mirror else nn.Sequential
     layers = stack(
         # Two layers at full size: the fine detail is what tells a shirt from a T-shirt.
         layer(1, width),
@@ -128,6 +140,7 @@ class Model:
 
 CNN_METHOD = "A convolutional network: five convolutions with batch norm, then two linear layers."
 BOTH_WAYS = f"{CNN_METHOD} It averages its scores for each image and for the mirror image."
+SIX_WAYS = f"{BOTH_WAYS} It does the same with the image moved a pixel in two directions."
 CNN_FILE, WIDE_FILE = "fashion_cnn_model.pth", "fashion_wide_cnn_model.pth"
 MODELS = {
     "softmax": Model(
@@ -160,9 +173,12 @@ MODELS = {
     ),
     "cnn": Model("CNN", BOTH_WAYS, partial(cnn, 16), CNN_FILE, True, "one-way-cnn"),
     "wide-cnn": Model("Wide CNN", BOTH_WAYS, partial(cnn, 24), WIDE_FILE, True, "one-way-wide-cnn"),
-    "one-way-cnn": Model("CNN", CNN_METHOD, partial(cnn, 16, mirror=False), CNN_FILE, True),
+    "six-way-wide-cnn": Model(
+        "Wide CNN", SIX_WAYS, partial(cnn, 24, stack=SixWays), WIDE_FILE, True, "one-way-wide-cnn"
+    ),
+    "one-way-cnn": Model("CNN", CNN_METHOD, partial(cnn, 16, stack=nn.Sequential), CNN_FILE, True),
     "one-way-wide-cnn": Model(
-        "Wide CNN", CNN_METHOD, partial(cnn, 24, mirror=False), WIDE_FILE, True
+        "Wide CNN", CNN_METHOD, partial(cnn, 24, stack=nn.Sequential), WIDE_FILE, True
     ),
 }
 

@@ -166,7 +166,7 @@ RECIPES = [
     replace(
         CNN,
         name="cnn-long",
-        model="wide-cnn",
+        model="six-way-wide-cnn",
         epochs=36,
         lr=0.02,
         augment=Vary(shift=1, rough=0.1),

@@ -31,3 +31,14 @@ def test_the_cnn_gives_a_mirror_image_the_same_scores():
     network, images = models.MODELS["cnn"].build(), torch.rand(4, 28, 28)
     straight, mirrored = (models.score(network, x.flatten(1)) for x in (images, images.flip(2)))
     torch.testing.assert_close(straight, mirrored)
+
+
+def test_the_long_cnn_averages_the_same_weights_over_shifted_pictures():
+    six, two = (models.MODELS[key].build() for key in ("six-way-wide-cnn", "wide-cnn"))
+    two.load_state_dict(six.state_dict())
+    images = torch.zeros(4, 28, 28)
+    images[:, 1:-1, 1:-1] = torch.rand(4, 26, 26)  # a black border, so that rolling is shifting
+    views = [images.roll((step, step), dims=(1, 2)).flatten(1) for step in (-1, 0, 0, 1)]
+    expected = torch.stack([models.score(two, view) for view in views]).mean(dim=0)
+    torch.testing.assert_close(models.score(six, images.flatten(1)), expected)
+    torch.testing.assert_close(six.train()(views[1]), two.train()(views[1]))
