@@ -74,8 +74,9 @@ def _features(squares: NDArray[np.uint8]) -> Rows:
         inputs = colours.permute(0, 3, 1, 2).to(network.device, network.dtype)
         tokens = network(inputs).last_hidden_state.float()
     # Halved, they are near 1, as scaled pixels are, and suit the same learning rate.
-    rows: Rows = (torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1) / 2).cpu().numpy()
-    return rows
+    rows = torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1) / 2
+    # A copy: a small tensor that is kept stops the memory freed around it from being used again.
+    return rows.cpu().numpy().copy()
 
 
 @functools.cache
