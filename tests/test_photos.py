@@ -14,7 +14,7 @@ from benchmarks import catalogue
 from fashionlab import load_run
 from fashionlab.data import photos, sources
 from fashionlab.errors import UserError
-from fashionlab.pictures import features
+from fashionlab.pictures import features, strangers
 
 IMAGES, DIGITS = digits(300)
 KINDS = {"bag": 8, "sneaker": 7, "trouser": 1}
@@ -209,3 +209,14 @@ def test_without_the_network_on_disk_or_a_connection(sample, tmp_path, home):
     result = process("data_prep.py", "--data", data, status=1, HF_HOME=home, HF_HUB_CACHE=home)
     assert "Downloading" in result.stderr
     assert "download failed" in result.stderr
+
+
+def test_several_shots_of_each_item_do_not_make_strangers_of_new_items():
+    random = np.random.default_rng(0)
+    kind, other_kind = random.normal(size=(2, 768))
+    items, new_items = kind + 0.7 * random.normal(size=(2, 40, 768))
+    shots = items.repeat(5, axis=0) + 0.3 * random.normal(size=(200, 768))
+    known = strangers.directions(shots)
+    bar = strangers.threshold(known)
+    assert strangers.nearest(new_items, known).min() > bar
+    assert strangers.nearest(other_kind[None], known).max() < bar

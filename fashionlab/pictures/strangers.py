@@ -7,6 +7,9 @@ from fashionlab.pictures.features import TOKEN, Rows
 
 FALSE_ALARMS = 1.25  # percent of pictures of the training kind that may be turned away
 COPY = 0.98  # a similarity that only the same picture reaches
+# Several shots of each item are all very like one another, and would set a bar that no new item
+# could reach. Photographs of different garments set it a little under this.
+HIGHEST_BAR = 0.6
 BLOCK = 250
 
 
@@ -27,4 +30,4 @@ def threshold(known: Rows) -> float:
     for start in range(0, len(some), BLOCK):
         similarities = some[start : start + BLOCK] @ known.T
         highest += np.where(similarities < COPY, similarities, 0).max(axis=1).tolist()
-    return float(np.percentile(highest, FALSE_ALARMS))
+    return min(float(np.percentile(highest, FALSE_ALARMS)), HIGHEST_BAR)
