@@ -10,18 +10,17 @@ Change any line, and run it again: docs/change-it-yourself.md has ideas.
 
 from functools import partial
 
-from fashionlab import cli
+import torch
+from torch import Tensor, nn
 
-with cli.starting(__name__, cli.training_flags):  # so that --help need not wait for these imports
-    import torch
-    from torch import Tensor, nn
-
-    import data_prep
-    from fashionlab import evaluate, experiments, networks, plots, runs
-    from fashionlab.cli.choices import read_choices
-    from fashionlab.cli.showing import show_run
-    from fashionlab.experiments import Data, OnEpoch, progress
-    from fashionlab.recipes import Recipe, confidence_in
+import data_prep
+from fashionlab import cli, evaluate, experiments, plots, runs
+from fashionlab.cli.choices import read_choices
+from fashionlab.cli.showing import show_run
+from fashionlab.training.batches import Batches
+from fashionlab.training.log import Log
+from fashionlab.training.networks import pixel_weights
+from fashionlab.training.recipes import Recipe
 
 SEED = 42  # the same seed gives the same first weights and the same batches
 BATCH_SIZE = 64  # images looked at for each update of the weights
@@ -58,41 +57,23 @@ TUTORIAL = Recipe(
 )
 
 
-def train(recipe: Recipe, data: Data, on_epoch: OnEpoch) -> nn.Module:
-    """The one training loop, for every model. Only other recipes need the lines marked *."""
-    X, y = data
+def train(recipe: Recipe, X: Tensor, y: Tensor, log: Log) -> nn.Module:
+    """The one training loop, for every model."""
     torch.manual_seed(recipe.seed)
     model = recipe.network(X)  # the class above, with random first weights
     optimizer = recipe.optimizer(model.parameters(), lr=recipe.lr, weight_decay=recipe.weight_decay)
-    confidence = torch.zeros(len(X), device=X.device)  # * how well each image is known so far
+    loader = Batches(X, y, recipe, optimizer, log)  # a shuffled DataLoader, only faster
 
-    for epoch in range(recipe.epochs):
+    for _ in range(recipe.epochs):
         model.train()
-        order = recipe.order(confidence)  # the row numbers, shuffled anew
-        batches = order.split(recipe.batch_size)
-        epoch_scores = []
-
-        for step, rows in enumerate(progress(batches)):
-            # A DataLoader would fetch these same rows one by one. This takes them all at once.
-            X_batch, y_batch = X.index_select(0, rows), y.index_select(0, rows)
-            if recipe.augment:  # * vary the images at random
-                X_batch = recipe.augment(X_batch)
-            recipe.set_rate(optimizer, epoch + step / len(batches))  # * shorten the steps
-
+        for X_batch, y_batch in loader:
             optimizer.zero_grad()  # gradients add up, so clear the last batch's
-            with recipe.precision():  # * compute with fewer digits
-                scores = model(X_batch)  # (64, 784) pixels in, (64, 10) scores out
-                loss = recipe.loss(scores, y_batch)  # one number: how wrong were they?
+            scores = model(X_batch)  # (64, 784) pixels in, (64, 10) scores out
+            loss = recipe.loss(scores, y_batch)  # one number: how wrong were they?
             loss.backward()  # for each weight, which way lowers the loss?
             optimizer.step()  # move it a little that way
-
-            # No loss.item() here: reading a number from a GPU waits for it to finish.
-            epoch_scores.append(scores.detach())
-
-        scores = torch.cat(epoch_scores).float()
-        confidence[order] = confidence_in(y[order], scores)  # * the CNNs skip what they know
-        # This prints the epoch's loss, validates if asked to, and may call a stop.
-        if on_epoch(model, optimizer, order, scores):
+            log.batch(loss, scores, y_batch)
+        if log.epoch(model):  # prints the mean loss, validates if asked to, and may call a stop
             break
     return model
 
@@ -110,17 +91,16 @@ def test(model: nn.Module, X: Tensor, device: torch.device) -> Tensor:
 def main() -> None:
     chosen = read_choices(default=TUTORIAL)
 
-    # 1. Load. The import does it, so it waits until --data has been read.
-    data_prep.forget()  # in a notebook, the last run's arrays are still there
-    from data_prep import CLASS_NAMES, DATASET, X_test, X_train, y_test, y_train
-
-    print(DATASET, chosen, sep="\n")
-    output = runs.choose_folder(chosen.output, DATASET)
+    # 1. Load.
+    data = data_prep.load(chosen.data, chosen.features, chosen.device.type, folds=True)
+    dataset, names, y_test = data.DATASET, data.CLASS_NAMES, data.y_test
+    print(dataset, chosen, sep="\n")
+    output = runs.choose_folder(chosen.output, dataset)
 
     # 2. Train. All the images fit on the device, so they go there once and stay.
-    X = torch.as_tensor(X_train, dtype=torch.float32, device=chosen.device)
-    y = torch.tensor(y_train.to_numpy(), device=chosen.device)
-    outcome = experiments.run(train, chosen.recipes, (X, y), classes=len(CLASS_NAMES))
+    X = torch.as_tensor(data.X_train, dtype=torch.float32, device=chosen.device)
+    y = torch.tensor(data.y_train.to_numpy(), device=chosen.device)
+    outcome = experiments.run(train, chosen.recipes, (X, y), dataset)
     model = outcome.model
 
     with runs.draft(output, model) as folder:  # takes the last run's place only once it is whole
@@ -128,30 +108,27 @@ def main() -> None:
         torch.save(model.cpu().state_dict(), folder / outcome.weights_file)
 
         # 4. Test. Softmax turns scores into probabilities, and the highest is the prediction.
-        scores = test(model, torch.tensor(X_test, dtype=torch.float32), chosen.device)
-        adjusted = outcome.calibration(scores)  # * for recipes whose loss distorts the scores
-        probabilities = adjusted.softmax(dim=1).numpy()
+        exam = outcome.examine(test, data.X_test)  # calls `test`, above
+        probabilities = exam.scores.softmax(dim=1).numpy()
         predictions = probabilities.argmax(axis=1)
         accuracy = (predictions == y_test).mean()
 
         # 5. Evaluate: each class's scores, the baseline, evaluation.txt and run.json.
-        evaluation = evaluate(y_test, probabilities, CLASS_NAMES)
-        record = runs.write(folder, evaluation, DATASET, outcome, X_test, scores)
-        low, high = evaluation.interval
-        print(f"\n{evaluation}")
-        print(f"Test accuracy: {accuracy:.2%}, 95% interval {low:.2%} to {high:.2%}")
+        evaluation = evaluate(y_test, probabilities, names, dataset.test.things)
+        record = runs.write(folder, evaluation, outcome, exam)
+        print(f"\n{evaluation}\nTest accuracy: {evaluation.with_interval(accuracy)}")
         print(runs.summary(record))
 
         # 6. Plot. Whatever is written into the folder is part of the run.
         save = partial(runs.save_plot, caption=record.caption)
-        pictures = DATASET.pictures(X_test, y_test)  # photographs are shown from their files
+        pictures = dataset.pictures(exam.X, y_test)  # photographs are shown from their files
         save(plots.training_loss(outcome.history), folder / "training_loss.png")
         save(plots.confusion_matrix(evaluation), folder / "confusion_matrix.png")
         save(plots.roc_curves(evaluation), folder / "roc_curves.png")
         save(plots.predictions(evaluation, pictures), folder / "predictions.png")
         save(plots.mistakes(evaluation, pictures), folder / "mistakes.png")
-        if (weights := networks.pixel_weights(model)) is not None:
-            save(plots.weights(weights, CLASS_NAMES), folder / "weights.png")
+        if (weights := pixel_weights(model, len(names))) is not None:
+            save(plots.weights(weights, names), folder / "weights.png")
         if outcome.sweep:
             save(plots.sweep(outcome.sweep), folder / "sweep.png")
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fashionlab.data.table import SIDE
+from fashionlab.arrays import SIDE
 
 STYLES = ("white", "tinted", "pasted")
 

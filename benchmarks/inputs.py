@@ -1,12 +1,13 @@
 """Write the files that the speed benchmark runs on."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import catalogue
 from fashionlab.data.dataset import Dataset
-from fashionlab.data.folder import CSV_NAMES
+from fashionlab.data.reading import CSV_NAMES
 
 
 def write_csvs(folder: Path, dataset: Dataset, repeats: int) -> None:
@@ -23,6 +24,17 @@ def write_csvs(folder: Path, dataset: Dataset, repeats: int) -> None:
             file.write(header)
             for _ in range(times):
                 file.write(body)
+
+
+def write_few(folder: Path, photos: Path, each: int, seed: int = 0) -> None:
+    """A random draw of each class's training photographs, with the whole test set."""
+    random = np.random.default_rng(seed)
+    shutil.copytree(photos / "test", folder / "test", copy_function=shutil.copyfile)
+    for kind in sorted((photos / "train").iterdir()):
+        files = sorted(kind.iterdir())
+        (folder / "train" / kind.name).mkdir(parents=True)
+        for at in random.permutation(len(files))[:each]:
+            shutil.copyfile(files[at], folder / "train" / kind.name / files[at].name)
 
 
 def write_photos(folder: Path, dataset: Dataset) -> None:

@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+import data_prep
 from benchmarks import catalogue
-from data_prep import find_data
 from fashionlab import load_run
-from fashionlab.data.table import PIXELS, SIDE, Images
-from fashionlab.pictures import pixels
+from fashionlab.arrays import PIXELS, SIDE, Images
+from fashionlab.encoders.pixels import Pixels
 from fashionlab.text import table
 
 SHOES = (5, 7, 9)
@@ -35,12 +35,12 @@ Trial = tuple[Images, list[list[int]]]  # prepared images, and the right answers
 
 def prepared(files: Iterable[Path | io.BytesIO]) -> Images:
     with ThreadPoolExecutor(2) as pool:
-        rows = pool.map(lambda file: pixels.prepare(Image.open(file), pixels.Look()).row, files)
+        rows = pool.map(lambda file: Pixels().view(Image.open(file)).ravel(), files)
         return np.array(list(rows))
 
 
 def from_test_set(count: int) -> dict[str, Trial]:
-    test = find_data().test
+    test = data_prep.load().DATASET.test
     images, labels = test.images[:count].reshape(-1, SIDE, SIDE), test.labels[:count]
     answers = [[label] for label in labels]
     turned = np.where(np.isin(labels, SHOES)[:, None, None], images[:, :, ::-1], images)

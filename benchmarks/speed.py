@@ -21,7 +21,6 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks import inputs
-from data_prep import find_data
 from fashionlab.data import sources
 from fashionlab.paths import IMPORT_ROOT
 from fashionlab.text import table
@@ -39,6 +38,8 @@ JOBS = {
     },
     "photos, cold": f"{TRAIN} --data {{photos}}",
     "photos, again": f"{TRAIN} --data {{photos}}",
+    "ten photos a class, cold": f"{TRAIN} --data {{work}}/ten",
+    "dinov2, cold": f"{TRAIN} --data {{photos}} --features dinov2",
     "fine-tuning": "-m benchmarks.finetune {photos} {out}",
     "data_prep.py": "data_prep.py",
     "data_prep.py, cold": "data_prep.py",
@@ -71,6 +72,8 @@ GROUPS = {
     + [Pair(ours) for ours in ("predict 1,000", "--help", "compare", "report")],
     "photos": [
         Pair("photos, cold", "fine-tuning"),
+        Pair("ten photos a class, cold", "fine-tuning"),
+        Pair("dinov2, cold", "fine-tuning"),
         Pair("photos, again", "photos, cold"),
         Pair("predict 1 with a photo run, cold"),
     ],
@@ -146,7 +149,7 @@ def report(pairs: list[Pair], timings: dict[str, list[Timing]]) -> None:
         if theirs is None:
             continue
         fields = [] if theirs in RESNETS else ["seconds"]
-        if middle(ours, "training") and not ours.startswith("photos"):
+        if middle(ours, "training") and theirs != "fine-tuning":
             fields.append("training")
         ratios = [
             f"{times * middle(theirs, f) / middle(ours, f):.2f}x as fast ({f})" for f in fields
@@ -173,7 +176,7 @@ def main() -> None:
     timings: dict[str, list[Timing]] = {
         job: [] for pair in pairs for job in (pair.ours, pair.theirs) if job
     }
-    dataset = sources.load("sample") if flags.size == "sample" else find_data()
+    dataset = sources.load("sample" if flags.size == "sample" else os.environ.get("FASHION_DATA"))
     print(dataset)
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
@@ -186,6 +189,7 @@ def main() -> None:
         if "commands" in groups:
             measure("ovr", work, photos)
         if "photos" in groups:
+            inputs.write_few(work / "ten", photos, each=10)
             measure("photos, again", work, photos)
         for number in range(1, flags.rounds + 1):
             for job, runs in timings.items():

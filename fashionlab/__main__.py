@@ -2,7 +2,7 @@
 
 import importlib
 
-from fashionlab.cli.console import command, interrupt_afterwards
+from fashionlab.cli.console import command
 from fashionlab.cli.flags import MODEL_HELP, Parser, filled
 from fashionlab.paths import OUTPUT_DIR, user_path
 
@@ -33,26 +33,21 @@ def main() -> None:
     predict.add_argument(
         "--preview", type=user_path, metavar="FILE", help="draw what the model saw, as a PNG"
     )
-    add("compare", "Print and plot runs side by side.").add_argument(
-        "folders",
-        nargs="*",
-        type=user_path,
-        metavar="DIR",
-        help="a run, or a folder with runs in its subfolders (default: outputs)",
-    )
-    add("report", "Write a run up as one HTML page.").add_argument(
-        "folder",
-        nargs="?",
-        type=user_path,
-        default=OUTPUT_DIR,
-        metavar="DIR",
-        help="default: outputs",
-    )
+    for name, purpose in (
+        ("compare", "Print and plot runs side by side."),
+        ("report", "Write up a run, or several side by side, as one HTML page."),
+    ):
+        add(name, purpose).add_argument(
+            "folders",
+            nargs="*",
+            type=user_path,
+            metavar="DIR",
+            help="a run, or a folder with runs in its subfolders (default: outputs)",
+        )
 
     flags = vars(parser.parse_args())
     # Each command imports only what it needs: compare and report never wait for torch.
-    with interrupt_afterwards():
-        module = importlib.import_module(f"fashionlab.cli.{flags.pop('command')}")
+    module = importlib.import_module(f"fashionlab.cli.{flags.pop('command')}")
     module.main(**flags)
 
 

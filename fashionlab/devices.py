@@ -1,5 +1,8 @@
 """Choose where to compute."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from fashionlab.errors import UserError, explain, note
@@ -29,3 +32,14 @@ def has_bfloat16(device: torch.device) -> bool:
     # The public torch.cpu.get_capabilities is missing from the oldest torch that we allow.
     asks = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
     return device.type == "cpu" and asks is not None and asks()
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    """How many cores each of PyTorch's operations may use, for a while."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

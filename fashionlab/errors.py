@@ -1,6 +1,8 @@
 """The one kind of error that a user can cause, and how to put any error in a line."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 # PyTorch and OpenCV have no exception type for it, so only their words tell.
 OUT_OF_MEMORY = (
@@ -12,6 +14,12 @@ OUT_OF_MEMORY = (
     "bad_alloc",
     "failed to map segment",
 )
+HTTP_CAUSES = {
+    401: ": it wants a valid login",
+    403: ": it refuses access",
+    404: ": the data is not there",
+    429: ": too many requests, try later",
+}
 
 
 class UserError(ValueError):
@@ -26,6 +34,21 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def explain_status(status: int) -> str:
+    return f"the server answered HTTP {status}{HTTP_CAUSES.get(status, '')}."
+
+
+@contextmanager
+def reported_as(message: Callable[[Exception], str]) -> Iterator[None]:
+    """Around a library that has no one type for its failures: each becomes a UserError."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, UserError) or is_out_of_memory(error):
+            raise
+        raise UserError(message(error)) from error
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fashionlab.data.table import PIXELS, SIDE
+from fashionlab.arrays import PIXELS, SIDE
 
 
 class Normalise(nn.Module):
@@ -78,27 +78,41 @@ def tinyvgg(classes: int = 10) -> nn.Module:
     return network
 
 
-class BothWays(nn.Sequential):
-    """Once trained, averages its scores for each picture and for the picture's mirror image."""
+class Averaging(nn.Sequential):
+    """Once trained, averages its scores over several views of each picture.
+
+    With 2, that is the picture and its mirror image. With 6, each is also moved a pixel up and
+    left, and down and right.
+    """
+
+    views = 1
 
     def forward(self, input: Tensor) -> Tensor:
-        scores: Tensor = super().forward(input)
-        return scores if self.training else (scores + super().forward(input.flip(3))) / 2
-
-
-class SixWays(BothWays):
-    """Once trained, also averages in the picture moved a pixel up and left, and down and right."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        scores = super().forward(input)
-        if self.training:
+        if self.training or self.views == 1:
+            scores: Tensor = super().forward(input)
             return scores
+        if self.views == 2:
+            return self._both_ways(input)
         padded = functional.pad(input, (1, 1, 1, 1))
         up, down = padded[:, :, 2:, 2:], padded[:, :, :-2, :-2]
-        return scores / 2 + super().forward(up) / 4 + super().forward(down) / 4
+        return self._both_ways(input) / 2 + self._both_ways(up) / 4 + self._both_ways(down) / 4
+
+    def _both_ways(self, images: Tensor) -> Tensor:
+        scores: Tensor = (super().forward(images) + super().forward(images.flip(3))) / 2
+        return scores
 
 
-def cnn(width: int, classes: int = 10, stack: type[nn.Sequential] = BothWays) -> nn.Module:
+def views_of(network: nn.Module) -> int:
+    return max((each.views for each in network.modules() if isinstance(each, Averaging)), default=1)
+
+
+def set_views(network: nn.Module, views: int) -> None:
+    for layer in network.modules():
+        if isinstance(layer, Averaging):
+            layer.views = views
+
+
+def cnn(width: int, views: int, classes: int = 10) -> nn.Module:
     def layer(before: int, after: int, pool: int = 0) -> nn.Module:
         steps = nn.Sequential(nn.Conv2d(before, after, 3, padding=1, bias=False))
         if pool:  # first, which leaves batch norm and ReLU a quarter of the work
@@ -107,7 +121,7 @@ def cnn(width: int, classes: int = 10, stack: type[nn.Sequential] = BothWays) ->
         steps.append(nn.ReLU(inplace=True))
         return steps
 
-    layers = stack(
+    layers = Averaging(
         # Two layers at full size: the fine detail is what tells a shirt from a T-shirt.
         layer(1, width),
         layer(width, 2 * width, pool=2),  # to 14x14
@@ -120,6 +134,7 @@ def cnn(width: int, classes: int = 10, stack: type[nn.Sequential] = BothWays) ->
         nn.ReLU(),
         nn.Linear(256, classes),
     )
+    layers.views = views
     return _channels_last(nn.Sequential(nn.Unflatten(1, (1, SIDE, SIDE)), layers))
 
 
@@ -129,57 +144,51 @@ def _channels_last(network: nn.Module) -> nn.Module:
 
 
 @dataclass(frozen=True)
-class Model:
+class BuiltIn:
     title: str
     method: str
     build: Callable[..., nn.Module]
-    weights_file: str
+    word: str  # in the name of its weights' file
     needs_pixels: bool = False
-    unmirrored: str = ""  # the model to use instead where a mirror image may be another class
 
 
 CNN_METHOD = "A convolutional network: five convolutions with batch norm, then two linear layers."
 BOTH_WAYS = f"{CNN_METHOD} It averages its scores for each image and for the mirror image."
 SIX_WAYS = f"{BOTH_WAYS} It does the same with the image moved a pixel in two directions."
-CNN_FILE, WIDE_FILE = "fashion_cnn_model.pth", "fashion_wide_cnn_model.pth"
 MODELS = {
-    "softmax": Model(
+    "softmax": BuiltIn(
         "Softmax regression",
         "One linear layer scores the classes, and a softmax turns the scores into "
         "probabilities. This is multiclass logistic regression.",
         FashionLogisticRegression,
-        "fashion_logistic_model.pth",
+        "logistic",
     ),
-    "ovr": Model(
+    "ovr": BuiltIn(
         "One-vs-rest logistic regression",
         "Independent logistic regressions each learn one class, relabelled 1, against the "
         "rest, relabelled 0. A softmax over their probabilities makes them sum to 1.",
         FashionLogisticRegression,
-        "fashion_ovr_model.pth",
+        "ovr",
     ),
-    "mlp": Model(
+    "mlp": BuiltIn(
         "Multilayer perceptron (MLP)",
         "A neural network with hidden layers of 256, 128 and 64 units, each with ReLU and dropout.",
         mlp,
-        "fashion_mlp_model.pth",
+        "mlp",
     ),
-    "tinyvgg": Model(
+    "tinyvgg": BuiltIn(
         "TinyVGG CNN",
         "A convolutional network: two blocks, each of two convolutions and a pooling, "
         "then a linear layer.",
         tinyvgg,
-        "fashion_tinyvgg_model.pth",
+        "tinyvgg",
         needs_pixels=True,
     ),
-    "cnn": Model("CNN", BOTH_WAYS, partial(cnn, 16), CNN_FILE, True, "one-way-cnn"),
-    "wide-cnn": Model("Wide CNN", BOTH_WAYS, partial(cnn, 24), WIDE_FILE, True, "one-way-wide-cnn"),
-    "six-way-wide-cnn": Model(
-        "Wide CNN", SIX_WAYS, partial(cnn, 24, stack=SixWays), WIDE_FILE, True, "one-way-wide-cnn"
-    ),
-    "one-way-cnn": Model("CNN", CNN_METHOD, partial(cnn, 16, stack=nn.Sequential), CNN_FILE, True),
-    "one-way-wide-cnn": Model(
-        "Wide CNN", CNN_METHOD, partial(cnn, 24, stack=nn.Sequential), WIDE_FILE, True
-    ),
+    "cnn": BuiltIn("CNN", BOTH_WAYS, partial(cnn, 16, 2), "cnn", True),
+    "six-way-wide-cnn": BuiltIn("Wide CNN", SIX_WAYS, partial(cnn, 24, 6), "wide_cnn", True),
+    "wide-cnn": BuiltIn("Wide CNN", BOTH_WAYS, partial(cnn, 24, 2), "wide_cnn", True),
+    "one-way-cnn": BuiltIn("CNN", CNN_METHOD, partial(cnn, 16, 1), "cnn", True),
+    "one-way-wide-cnn": BuiltIn("Wide CNN", CNN_METHOD, partial(cnn, 24, 1), "wide_cnn", True),
 }
 
 

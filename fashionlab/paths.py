@@ -4,7 +4,7 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -20,6 +20,9 @@ BASE_DIR = (
     IMPORT_ROOT if (IMPORT_ROOT / "pyproject.toml").is_file() and not _INSTALLED else Path.cwd()
 )
 OUTPUT_DIR = BASE_DIR / "outputs"
+RECORD, EARLIER = "run.json", "earlier"
+# How our own files start, so that none is taken for the user's.
+PLOT_MARK, ANSWERS_MARK = b"Software\0fashionlab", b"source,label,class,probability,"
 
 
 def cache_dir() -> Path:
@@ -67,6 +70,17 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Take turns with other processes, on any disk that has locks. Some shares have none."""
+    from filelock import FileLock  # slow to import, and reading a run does not need it
+
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):
+            stack.enter_context(FileLock(path))
+        yield
+
+
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
@@ -74,18 +88,15 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def write_replaceable(path: Path, content: bytes) -> None:
     """Write a file that the same command may replace later, unless it has been edited since."""
-    if path.exists() and path.stat().st_size and not is_untouched(path):
+    if path.exists() and path.read_bytes() not in (b"", content) and not _is_untouched(path):
         set_aside(path)
     write_whole(path, content)
     with suppress(OSError):  # without its receipt, the file is merely kept next time
         write_whole(_receipt(path), b"")
 
 
-def is_untouched(path: Path) -> bool:
-    """Whether this file is, byte for byte, one that `write_replaceable` wrote."""
-    with suppress(OSError):
-        return _receipt(path).exists()
-    return False
+def _is_untouched(path: Path) -> bool:
+    return os.access(_receipt(path), os.F_OK)
 
 
 def _receipt(path: Path) -> Path:

@@ -10,10 +10,10 @@ os.environ["MPLBACKEND"] = "Agg"
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
-from support import TRAIN, run, write_csvs
+from support import TRAIN, run, write_csvs, write_photos
 
 from fashionlab.data import sources
-from fashionlab.pictures import features
+from fashionlab.encoders.pretrained import NETWORKS
 
 os.environ["MPLCONFIGDIR"] = matplotlib.get_cachedir()  # its list of fonts is slow to make again
 
@@ -73,10 +73,16 @@ def need(thing):
 def pretrained():
     from huggingface_hub import try_to_load_from_cache
 
-    if not try_to_load_from_cache(
-        features.NETWORK, "model.safetensors", revision=features.REVISION
-    ):
-        need(f"{features.NETWORK} on disk: train on photographs once, to download it")
+    for network in NETWORKS.values():
+        name = network.repository
+        if not try_to_load_from_cache(name, "model.safetensors", revision=network.revision):
+            need(f"{name} on disk: train with --features {network.key} once, to download it")
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory, sample, pretrained):
+    """Ten simulated photographs of each of three classes. Copy it before changing it."""
+    return write_photos(tmp_path_factory.mktemp("photos") / "data", sample, each=10)
 
 
 @pytest.fixture(scope="session")
@@ -90,5 +96,5 @@ def full():
 def trained(tmp_path_factory):
     """A finished run on the sample. Copy it before changing it."""
     folder = tmp_path_factory.mktemp("trained") / "outputs"
-    run(TRAIN, "--recipe", "fast", "--output", folder)
+    run(TRAIN, "--recipe", "fast", "--output", folder, drawn=True)
     return folder

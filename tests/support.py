@@ -12,6 +12,7 @@ import shutil
 import struct
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -21,13 +22,34 @@ import torch
 from PIL import Image
 from sklearn.datasets import load_digits
 
+from benchmarks import catalogue
+from fashionlab import plots
+from fashionlab.data import reading
+from fashionlab.encoders.features import Features
+from fashionlab.plots import style
+
 ROOT = Path(__file__).resolve().parent.parent
 TRAIN, PREPARE = ROOT / "train_multiclass.py", ROOT / "data_prep.py"
 HEADER = ["label", *(f"pixel{i}" for i in range(1, 785))]
 TRAIN_CSV, TEST_CSV = "fashion-mnist_train.csv", "fashion-mnist_test.csv"
+KINDS = {"bag": 8, "sneaker": 7, "trouser": 1}
+RUN_PLOTS = "training_loss confusion_matrix roc_curves predictions mistakes weights sweep".split()  # noqa: SIM905
 
 
-def run(*arguments, status=0, cwd=None, **variables):
+@contextlib.contextmanager
+def blank_plots():
+    """A run's plots take most of its time, so they are drawn only for tests that ask."""
+    real = style.rendered
+
+    def rendered(figure, *more):
+        return figure.encode() if isinstance(figure, str) else real(figure, *more)
+
+    stand_ins = {name: lambda *data, name=name: f"{name} {uuid.uuid4()}" for name in RUN_PLOTS}
+    with mock.patch.multiple(plots, **stand_ins), mock.patch.object(style, "rendered", rendered):
+        yield
+
+
+def run(*arguments, status=0, cwd=None, drawn=False, **variables):
     """A script, or `-m fashionlab`, in this process as %run does it, which saves loading torch."""
     words = list(map(str, arguments))
     is_module = words[0] == "-m"
@@ -36,6 +58,7 @@ def run(*arguments, status=0, cwd=None, **variables):
         mock.patch.object(sys, "argv", words[is_module:]),
         mock.patch.dict(os.environ, {name: str(value) for name, value in variables.items()}),
         contextlib.chdir(cwd or "."),
+        contextlib.nullcontext() if drawn else blank_plots(),
         contextlib.redirect_stdout(result.stdout),
         contextlib.redirect_stderr(result.stderr),
     ):
@@ -102,6 +125,19 @@ def blocks(page, language="python"):
 def block(page, containing, language="python"):
     (found,) = [code for code in blocks(page, language) if containing in code]
     return found
+
+
+def read(place):
+    return reading.read(place, Features())
+
+
+def write_photos(folder, sample, each, start=0):
+    random = np.random.default_rng(0)
+    for name, label in KINDS.items():
+        (folder / name).mkdir(parents=True)
+        for n, image in enumerate(sample.train.images[sample.train.labels == label][start:][:each]):
+            (folder / name / f"{n}.jpg").write_bytes(catalogue.picture(image, "tinted", random))
+    return folder
 
 
 def tensors(split, rows=None):

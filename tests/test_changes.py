@@ -1,7 +1,8 @@
 """Each change that docs/change-it-yourself.md invites, made as it is printed there."""
 
-import contextlib
 import html
+import os
+import re
 import runpy
 import sys
 from dataclasses import replace
@@ -12,8 +13,10 @@ import torch
 from PIL import Image
 from support import (
     PREPARE,
+    ROOT,
     TEST_CSV,
     TRAIN,
+    TRAIN_CSV,
     assert_repeats_its_test,
     block,
     edited,
@@ -25,10 +28,13 @@ from support import (
     tensors,
 )
 from torch import nn
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from fashionlab import experiments, load_run, models
+from fashionlab.data import sources
 from fashionlab.errors import UserError
 from fashionlab.muon import Muon
+from fashionlab.training.recipes import RECIPES
 from train_multiclass import TUTORIAL, train
 
 PAGE = "docs/change-it-yourself.md"
@@ -54,19 +60,14 @@ def changed(script, folder, containing):
     return folder / script.name
 
 
-def trained_by(script, folder, *flags):
-    run(script, "--epochs", 3, "--output", folder / "outputs", *flags)
+def trained_by(script, folder, *flags, **options):
+    run(script, "--epochs", 3, "--output", folder / "outputs", *flags, **options)
     return folder / "outputs"
 
 
 def report_of(folder):
     fashionlab("report", folder)
     return html.unescape((folder / "report.html").read_text("utf-8"))
-
-
-class Squeeze(nn.Module):
-    def forward(self, x):
-        return x.squeeze()
 
 
 def class_in(script, name="FashionLogisticRegression"):
@@ -86,14 +87,14 @@ def test_a_changed_class_is_no_longer_called_softmax_regression(change, small, s
     command = *PREDICT, small / TEST_CSV, "--run", folder
     assert "--model train_multiclass.py:FashionLogisticRegression" in refusal(*command)
     printed = run(*command, "--model", f"{script}:FashionLogisticRegression").stdout
-    assert f"{TEST_CSV}: {record(folder)['metrics']['accuracy']:.2%}" in printed
+    assert f"{TEST_CSV}: {record(folder)['metrics']['accuracy']:.0%}" in printed
     assert_repeats_its_test(load_run(folder, model=class_in(script)), sample.test.images[:100])
     with pytest.raises(UserError, match=r"is not the network|does not give the scores"):
         load_run(folder, model=class_in(TRAIN))
 
 
 def test_another_scaling_is_refused_with_the_way_forward(tmp_path, monkeypatch):
-    edited(PREPARE, tmp_path, "split.images, 255,", "split.images, 128,")
+    edited(PREPARE, tmp_path, "encoder.scale(split.images)", "np.float32(split.images) / 128")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "data_prep")
     folder = trained_by(TRAIN, tmp_path)
@@ -118,25 +119,6 @@ def test_a_model_from_a_file_trains_with_any_recipe(recipe, sample, tmp_path):
     assert " Net " in fashionlab("compare").stdout
 
 
-@pytest.mark.parametrize(
-    ("network", "cause"),
-    [
-        (lambda: nn.Conv2d(1, 10, 28), r"input of shape \(N, 784\).*Unflatten"),
-        (lambda: nn.Linear(100, 10), r"input of shape \(N, 784\)"),
-        (lambda: nn.Linear(784, 11), r"returns \(3, 11\).*10 classes"),
-        (lambda width: nn.Linear(784, 10), "`inputs` and `classes`"),
-        (lambda: nn.Sequential(nn.Linear(784, 10), Squeeze()), r"returns \(10,\) for 1 row"),
-        (lambda: 3, "nn.Module"),
-        (nn.Linear(784, 10), "already made"),
-        (lambda: nn.Sequential(nn.Linear(784, 10), nn.BatchNorm1d(10)), "--batch-size"),
-    ],
-)
-def test_a_wrong_network_is_told_so_before_training(network, cause, sample, capsys):
-    with pytest.raises(UserError, match=cause):
-        experiments.run(train, [replace(TUTORIAL, model=network)], tensors(sample.train, 129))
-    assert "Epoch" not in capsys.readouterr().out
-
-
 def test_two_networks_in_one_experiment(tmp_path, capsys):
     (tmp_path / "net.py").write_text(block(PAGE, "class Net("))
     names = {"Net": class_in("net.py", "Net")}
@@ -144,7 +126,7 @@ def test_two_networks_in_one_experiment(tmp_path, capsys):
     outcome = names["outcome"]
     assert [each.name for each in outcome.sweep] == ["1. FashionLogisticRegression", "2. Net"]
     best = min(outcome.sweep, key=lambda each: each.validation_loss)
-    X, y = outcome.winner.held_out
+    X, y = outcome.log.validation.X, outcome.log.validation.y
     loss = nn.functional.cross_entropy(models.score(outcome.model, X), y).item()
     assert (type(outcome.model).__name__, loss) == (
         best.name[3:],
@@ -154,7 +136,7 @@ def test_two_networks_in_one_experiment(tmp_path, capsys):
 
 def test_the_optimizer_that_ran_is_recorded_even_on_a_terminal(tmp_path, monkeypatch):
     monkeypatch.setattr("fashionlab.cli.console.Forgiving.isatty", lambda _: True, raising=False)
-    settings = record(trained_by(changed(TRAIN, tmp_path, "lambda"), tmp_path))["settings"]
+    settings = record(trained_by(changed(TRAIN, tmp_path, "lambda weights"), tmp_path))["settings"]
     assert (settings["optimizer"], settings["lr"]) == ("SGD(momentum=0.9)", 0.01)
 
 
@@ -173,8 +155,11 @@ def test_muon_on_one_or_two_layers(network, sample):
 
 @pytest.mark.parametrize("rows", [":500", "1000:1500"])
 def test_fewer_rows_are_recorded_as_such(rows, sample, tmp_path):
-    script = changed(TRAIN, tmp_path, ":500")
-    script.write_text(script.read_text("utf-8").replace(":500", rows), "utf-8")
+    script = changed(TRAIN, tmp_path, "arange(500)")
+    numbers = rows.replace(":", ", ").removeprefix(", ")
+    script.write_text(
+        script.read_text("utf-8").replace("arange(500)", f"arange({numbers})"), "utf-8"
+    )
     folder = trained_by(script, tmp_path, "--data", "sample")
     expected = sample.train.labels[:500] if rows == ":500" else sample.train.labels[1000:1500]
     assert record(folder)["data"]["train_counts"] == np.bincount(expected).tolist()
@@ -185,10 +170,147 @@ def test_fewer_rows_are_recorded_as_such(rows, sample, tmp_path):
 def test_training_on_the_test_rows_is_seen(tmp_path):
     line = "    outcome = experiments.run("
     leak = (
-        "    X = torch.cat([X, torch.tensor(X_test)])\n    y = torch.tensor([*y_train, *y_test])\n"
+        "    X = torch.cat([X, torch.tensor(data.X_test)])\n    y = torch.tensor([*y, *y_test])\n"
     )
     folder = trained_by(edited(TRAIN, tmp_path, line, leak + line), tmp_path)
     assert "100 of the 100 test images are also training" in (folder / "evaluation.txt").read_text()
+
+
+def test_changed_rows_are_still_known_and_unnamed_ones_are_unknown(small, tmp_path):
+    def said(change):
+        folder = trained_by(
+            edited(TRAIN, tmp_path, "recipes, (X, y),", f"recipes, {change},"), tmp_path
+        )
+        return run(*PREDICT, small / TRAIN_CSV, "--run", folder).stdout, record(folder)
+
+    printed, saved = said("(X + 0.1 * torch.randn_like(X), y)")
+    assert "300 of these 300 rows were in the model's training data" in printed
+    assert "the script's own" in saved["settings"]["rows"]
+    printed, saved = said("(X[100:], y[100:])")
+    assert "300 of these 300 rows were in the training set. The script took rows of" in printed
+    assert sum(saved["data"]["train_counts"]) == 200
+
+
+def test_a_part_of_the_test_rows_is_tested_and_can_be_loaded(sample, tmp_path):
+    script = edited(
+        TRAIN,
+        tmp_path,
+        ", data.y_test\n",
+        ", data.y_test[40:]\n",
+        "data.X_test)",
+        "data.X_test[40:])",
+    )
+    folder = trained_by(script, tmp_path)
+    assert sum(record(folder)["data"]["test_counts"]) == 60
+    assert_repeats_its_test(load_run(folder), sample.test.images[40:100])
+
+
+def losses_of(folder):
+    return [epoch["loss"] for epoch in record(folder)["history"]]
+
+
+def test_a_dataloader_gives_the_same_run_and_says_what_it_leaves_out(tmp_path):
+    plain = record(trained_by(TRAIN, tmp_path))
+    script = changed(TRAIN, tmp_path, "TensorDataset")
+    saved = record(trained_by(script, tmp_path))
+    for part in ("history", "weights", "settings"):
+        assert saved[part] == plain[part]
+    printed = run(script, "--recipe", "cnn", "--epochs", 1, "--output", tmp_path).stdout
+    assert "Not in use in this loop: the recipe's schedule, augment, skip.\nEpoch [01" in printed
+    saved = record(tmp_path)
+    assert (saved["settings"]["augment"], saved["model"]["key"]) == (None, "one-way-cnn")
+
+
+def test_the_loss_on_the_loops_own_line_is_the_one_reported(tmp_path):
+    script = changed(TRAIN, tmp_path, "multi_margin_loss")
+    saved = record(trained_by(script, tmp_path, "--recipe", "mlp"))
+    assert (saved["settings"]["loss"], saved["model"]["smoothing"]) == ("the loop's own", 0)
+    folder = trained_by(script, tmp_path, "--lr", 1e-30)
+    (X, y), model = (
+        tensors(sources.load(os.environ["FASHION_DATA"]).train),
+        load_run(folder).network,
+    )
+    assert losses_of(folder) == pytest.approx(
+        [nn.functional.multi_margin_loss(model(X), y).item()] * 3
+    )
+
+
+@pytest.mark.parametrize("flags", [(), ("--lr", 1e-9, 0.005)])
+def test_a_loop_that_reports_nothing_is_still_saved(flags, tmp_path):
+    weights = record(trained_by(TRAIN, tmp_path, "--lr", 0.005))["weights"]
+    script = changed(TRAIN, tmp_path, "log.epoch")
+    saved = record(trained_by(script, tmp_path, "--lr", 0.005, *flags, drawn=True))
+    assert (saved["settings"]["epochs"], saved["settings"]["lr"]) == (None, 0.005)
+    assert set(losses_of(tmp_path / "outputs")) <= {None}
+    assert (saved["weights"] == weights) == (not flags)
+    assert "outside fashionlab" not in report_of(tmp_path / "outputs")
+
+
+def test_class_weights_are_recorded_and_set_a_run_apart(sample, tmp_path):
+    run(TRAIN, "--epochs", 3, "--seed", 1, "--output", "outputs/plain")
+    saved = record(trained_by(changed(TRAIN, tmp_path, "weight=torch"), tmp_path))
+    assert saved["settings"]["loss"] == "CrossEntropyLoss(weight=[1, 1, 1, 1, 1, 1, 3, 1, 1, 1])"
+    assert re.search("How they differ +loss", fashionlab("compare").stdout)
+
+    # Weights that favour one easy class give a low loss, and a poor model.
+    skewed = nn.CrossEntropyLoss(torch.eye(10)[1] + 0.001)
+    recipes = [replace(TUTORIAL, epochs=3, loss=loss) for loss in (skewed, nn.CrossEntropyLoss())]
+    first, second = experiments.run(train, recipes, tensors(sample.train, 2000)).sweep
+    assert first.validation_loss < second.validation_loss
+    assert second.chosen
+
+
+@pytest.mark.parametrize("recipe", ["tutorial", "mlp"])
+def test_a_scheduler_of_torchs_goes_before_the_recipes(recipe, tmp_path):
+    script, rates = changed(TRAIN, tmp_path, "OneCycleLR"), []
+    with register_optimizer_step_pre_hook(lambda o, *_: rates.append(o.param_groups[0]["lr"])):
+        flags = "--recipe", recipe, "--lr", 0.01, "--batch-size", 30, "--validation", 0
+        printed = run(script, *flags, "--epochs", 3, "--output", tmp_path).stdout
+    optimizer = torch.optim.SGD([torch.zeros(1)])
+    scheduler, expected = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, 30), []
+    for _ in range(30):
+        expected += scheduler.get_last_lr()
+        optimizer.step()
+        scheduler.step()
+    assert rates == expected
+    settings = record(tmp_path)["settings"]
+    assert (settings["lr"], settings["schedule"]) == (pytest.approx(0.01), "the loop's own")
+    assert ("the recipe's schedule" in printed) == (recipe == "mlp")
+
+
+def test_clipping_limits_each_step(tmp_path):
+    norms = []
+
+    def measure(optimizer, *_):
+        norms.append(nn.utils.get_total_norm([p.grad for p in optimizer.param_groups[0]["params"]]))
+
+    with register_optimizer_step_pre_hook(measure):
+        folder = trained_by(changed(TRAIN, tmp_path, "clip_grad_norm_"), tmp_path)
+    assert max(norms) == pytest.approx(1, abs=1e-4)
+    assert "clip_grad_norm_" in record(folder)["loop"]
+
+
+def test_an_augmentation_gets_pictures(sample, tmp_path):
+    script, seen = changed(TRAIN, tmp_path, "flip("), []
+    recipe = class_in(script, "TUTORIAL")
+
+    def network():
+        layer = nn.Linear(784, 10)
+        layer.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs[0]))
+        return layer
+
+    X, y = (part.repeat_interleave(64, 0) for part in tensors(sample.train, 1))
+    experiments.run(train, [replace(recipe, model=network, epochs=1)], (X, y), classes=10)
+    expected = X[0], X[0].view(28, 28).fliplr().flatten()
+    assert {tuple(row.tolist()) for row in seen[-64:]} == {tuple(row.tolist()) for row in expected}
+
+
+def test_a_cnn_without_augmentation_tells_left_from_right(sample):
+    (cnn,) = [recipe for recipe in RECIPES if recipe.name == "cnn"]
+    boots = torch.tensor(sample.train.images[sample.train.labels == 9][:40]) / 255
+    X, y = torch.cat([boots, boots.view(-1, 28, 28).flip(2).flatten(1)]), torch.arange(80) // 40
+    model = experiments.run(train, [replace(cnn, augment=None)], (X, y), sample).model
+    assert models.score(model, X).argmax(dim=1).eq(y).float().mean() > 0.95
 
 
 def test_what_an_edited_loop_does_is_what_is_tested_and_recorded(tmp_path):
@@ -217,7 +339,7 @@ def test_settings_may_be_numpys_numbers(tmp_path):
 
 
 def test_editing_the_script_while_it_trains(tmp_path):
-    wipe = "    data_prep.forget()"
+    wipe = "    # 1. Load."
     script = edited(TRAIN, tmp_path, wipe, f"    open(__file__, 'w').write('def (')\n{wipe}")
     saved = record(trained_by(script, tmp_path))
     assert "loss.backward()" in saved["loop"]
@@ -235,7 +357,9 @@ def test_one_more_plot_and_a_slip_in_it(tmp_path, capsys):
     with pytest.raises(AttributeError, match="histo"):
         trained_by(edited(script, tmp_path, ".hist(", ".histo("), tmp_path)
     assert snapshot(folder) == before
-    (draft,) = folder.glob(".unfinished*")
+    with pytest.raises(FileNotFoundError):  # their own line, so its traceback
+        trained_by(edited(script, tmp_path, ".histo(", ".hist(open('absent'), "), tmp_path)
+    draft, _ = folder.glob(".unfinished*")
     assert load_run(draft).title.startswith("Softmax regression")
 
 
@@ -246,19 +370,20 @@ def test_a_random_forest_is_a_run_like_any_other(sample, tmp_path):
     accuracy = names["forest"].score(names["X_test"], names["y_test"])
     printed = fashionlab("compare").stdout
     assert printed.count("Tested on") == 1
-    assert f"{accuracy:.2%}" in next(
+    assert f"{accuracy:.0%}" in next(
         line for line in printed.splitlines() if "Random forest" in line
     )
-    assert f"{accuracy:.2%}" in report_of(tmp_path / "outputs" / "forest")
+    assert f"{accuracy:.0%}" in report_of(tmp_path / "outputs" / "forest")
     with pytest.raises(UserError, match="no weights"):
         load_run("outputs/forest")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-def test_a_cnn_exported_to_onnx_gives_the_same_scores(sample, tmp_path):
+def test_a_cnn_exported_to_onnx_gives_the_same_probabilities(sample, tmp_path):
     run(TRAIN, "--recipe", "cnn", "--epochs", 1, "--output", "outputs/cnn")
-    exec(block(PAGE, "onnx.export"), {})
-    names = {"rows": sample.test.images[:100] / np.float32(255)}
-    with contextlib.redirect_stdout(None):
-        exec(block(PAGE, "InferenceSession"), names)
-    np.testing.assert_allclose(names["scores"], np.load("outputs/cnn/run.npz")["scores"], atol=1e-3)
+    run(ROOT / "examples" / "export_onnx.py", "model.onnx", "outputs/cnn")
+    names = {"pixels": sample.test.images[:100].reshape(-1, 28, 28)}
+    exec(block("docs/predicting.md", "InferenceSession"), names)
+    expected = np.load("outputs/cnn/run.npz")["probabilities"]
+    np.testing.assert_allclose(names["probabilities"], expected, atol=1e-3)

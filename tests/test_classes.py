@@ -2,6 +2,7 @@
 
 import re
 import string
+import unicodedata
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,7 +21,7 @@ from support import (
     write_pair,
 )
 
-from fashionlab import load_run
+from fashionlab import evaluate, load_run, save_run
 from fashionlab.data import sources
 from fashionlab.data.classes import CLOTHING_NAMES
 from fashionlab.errors import UserError
@@ -54,7 +55,7 @@ def test_numbers_sort_as_numbers_and_words_by_alphabet(labels, expected, tmp_pat
     dataset = load(tmp_path, IMAGES[:200], labels[:200])
     assert dataset.classes.names == expected
     assert names_of(dataset) == list(map(str, labels[:200]))
-    assert "classes.txt" in capsys.readouterr().err
+    assert ("classes.txt" in capsys.readouterr().err) == (labels.dtype.kind == "i")
 
 
 def test_a_word_in_another_case_is_the_same_class(tmp_path):
@@ -79,12 +80,32 @@ def test_classes_txt_names_them(labels, listing, tmp_path):
         (DIGITS * 0, None, "2 to 100"),
         (np.arange(600) % 101, None, "more than 100 classes"),
         (DIGITS, ["a", "b"], "names 2 classes"),
+        (np.where(DIGITS < 5, "hats", "shoes"), ["shoe", "hat"], "does not say which"),
         (DIGITS, ["a", *"abcdefghi"], "twice"),
     ],
 )
 def test_classes_that_cannot_be(labels, listing, cause, tmp_path):
     with pytest.raises(UserError, match=cause):
         load(tmp_path, IMAGES[:200], labels[:200], listing)
+
+
+def test_words_are_named_in_pairs_and_in_either_unicode_form(tmp_path):
+    labels = np.resize([unicodedata.normalize("NFD", "모자"), "shoes"], 40)
+    dataset = load(tmp_path, IMAGES[:40], labels, ["shoes: shoe", "모자 = hat"])
+    assert names_of(dataset) == ["hat", "shoe"] * 20
+    assert (
+        names_of(load(tmp_path, IMAGES[:40], labels, ["shoes", "모자"])) == ["모자", "shoes"] * 20
+    )
+
+
+def test_a_class_that_is_never_found_is_a_warning_whatever_the_accuracy(sample, tmp_path):
+    labels = np.repeat([0, 1], [95, 5])
+    dataset = load(tmp_path, IMAGES[:400], np.r_[np.repeat([0, 1], [100, 200]), labels])
+    save_run(tmp_path / "out", evaluate(labels, np.eye(2)[[0] * 100], ["0", "1"]), dataset, "One")
+    text = (tmp_path / "out" / "evaluation.txt").read_text()
+    assert text.startswith("Test accuracy: 0.95\nBaseline accuracy: 0.05\n")
+    assert "hardly ever finds 1 (0 of 5 found)" in text
+    assert "not clearly better than the baseline of 95%" in text
 
 
 def test_clothing_names_are_for_clothes_alone(sample, tmp_path):
@@ -120,7 +141,7 @@ def test_idx_labels_may_start_anywhere(tmp_path):
 
 
 def test_digits_keep_their_names_through_every_command(tmp_path):
-    names = [*WORDS[:8], "=1+1", "<b>;nine"]
+    names = [*WORDS[:7], "label", "=1+1", "<b>;nine"]
     load(tmp_path, IMAGES, DIGITS + 1, names)
     output = tmp_path / "out"
     run(TRAIN, "--data", tmp_path, "--recipe", "fast", "--epochs", 60, "--output", output)
@@ -131,8 +152,12 @@ def test_digits_keep_their_names_through_every_command(tmp_path):
 
     flags = "--run", output, "--csv", tmp_path / "answers.csv"
     printed = fashionlab("predict", tmp_path / "test.csv", *flags).stdout
-    assert f"test.csv: {record(output)['metrics']['accuracy']:.2%}" in printed
-    assert list(pd.read_csv(tmp_path / "answers.csv"))[-2:] == ["'=1+1", "<b>;nine"]
+    assert f"test.csv: {record(output)['metrics']['accuracy']:.1%}" in printed
+    assert list(pd.read_csv(tmp_path / "answers.csv"))[-3:] == [
+        "label (class)",
+        "'=1+1",
+        "<b>;nine",
+    ]
 
     # Dark on paper and large: cut out, but neither narrowed nor mirrored as clothes are.
     drawn = [
@@ -155,7 +180,18 @@ def test_a_cnn_on_letters_does_not_mirror(tmp_path):
 @pytest.mark.parametrize("recipe", ["ovr", "mlp", "tinyvgg"])
 def test_every_recipe_takes_26_classes(recipe, tmp_path):
     write_pair(tmp_path, IMAGES, np.resize(list(string.ascii_uppercase), 600), 520)
-    run(TRAIN, "--data", tmp_path, "--recipe", recipe, "--epochs", 1, "--output", tmp_path / "out")
+    run(
+        TRAIN,
+        "--data",
+        tmp_path,
+        "--recipe",
+        recipe,
+        "--epochs",
+        1,
+        "--output",
+        tmp_path / "out",
+        drawn=recipe == "ovr",
+    )
     assert len(load_run(tmp_path / "out").predict(IMAGES[0])[0].probabilities) == 26
 
 

@@ -1,10 +1,13 @@
 """The optimizer and the augmentation that the CNN recipes add."""
 
+import copy
+
 import torch
+from torch import nn
 
 from fashionlab import models
-from fashionlab.augment import Vary
-from fashionlab.muon import orthogonalise
+from fashionlab.muon import Muon, orthogonalise
+from fashionlab.training.augment import Vary
 
 
 def test_orthogonalise_is_close_to_the_svds_answer():
@@ -13,18 +16,39 @@ def test_orthogonalise_is_close_to_the_svds_answer():
     assert torch.linalg.matrix_norm(orthogonalise(matrix) - left @ right, ord=2) < 0.35
 
 
+def test_a_step_is_torchs_muon_in_the_hidden_layer_and_adam_elsewhere():
+    torch.manual_seed(0)
+    ours = nn.Sequential(nn.Linear(8, 48), nn.Linear(48, 16), nn.Linear(16, 3))
+    theirs, start = copy.deepcopy(ours), copy.deepcopy(ours.state_dict())
+    hidden = theirs[1].weight
+    optimizers = [
+        Muon(ours.parameters(), lr=0.1, weight_decay=0.5),
+        torch.optim.Muon([hidden], 0.1, weight_decay=0.5, momentum=0.9, ns_steps=4),
+        torch.optim.Adam([each for each in theirs.parameters() if each is not hidden], 0.01),
+    ]
+    for _ in range(3):
+        for one, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    for name, expected in theirs.state_dict().items():
+        error = (ours.state_dict()[name] - expected).norm() / (expected - start[name]).norm()
+        assert error < (0.05 if name == "1.weight" else 1e-4)  # theirs works in bfloat16
+
+
 def test_mirrors_and_shifts_only_move_pixels_and_roughening_stays_in_range():
     torch.manual_seed(0)
     image = torch.zeros(28, 28)
     image[10, 5] = 1
-    batch = image.flatten().repeat(400, 1)
+    batch = image.repeat(400, 1, 1, 1)
     moved = Vary(shift=1, rough=0)(batch).view(-1, 28, 28)
     places = {(row, column) for _, row, column in moved.nonzero().tolist()}
     assert places == {(r, c) for r in (9, 10, 11) for c in (4, 5, 6, 21, 22, 23)}
     assert moved.sum() == 400
-    rough = Vary(shift=0, rough=1)(torch.rand(50, 784))
+    rough = Vary(shift=0, rough=1)(torch.rand(50, 1, 28, 28))
     assert 0 <= rough.min() < rough.max() <= 1
-    assert batch[:, 10 * 28 + 5].all()
+    assert batch[:, 0, 10, 5].all()
 
 
 def test_the_cnn_gives_a_mirror_image_the_same_scores():

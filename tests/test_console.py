@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import TEST_CSV, TRAIN, edited, imported, process, record, refusal, run, write_csvs
+from support import TEST_CSV, TRAIN, edited, record, refusal, run, write_csvs
 
-from fashionlab.recipes import RECIPES
+from fashionlab.training.recipes import RECIPES
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,9 @@ from fashionlab.recipes import RECIPES
         "--lr 0,01",
         "--weight-decay inf",
         "--seed -1",
+        "--train-size 0",
+        "--features resnet",
+        "--model net.py:Net(print())",
         "--validation 1",
         "--patience 0",
         "--patience 2 --validation 0",
@@ -39,11 +42,10 @@ def test_a_senseless_setting_is_refused(flags):
     assert flags.split()[-2] in refusal(TRAIN, *flags.split())
 
 
-def test_help_describes_each_recipe_without_torch():
-    result = process("-X", "importtime", TRAIN, "--help")
+def test_help_describes_each_recipe():
+    result = run(TRAIN, "--help")
     lines = result.stdout.split("recipes:\n")[1].splitlines()
     assert [line.split()[0] for line in lines] == ["tutorial", *(each.name for each in RECIPES)]
-    assert not imported(result) & {"torch", "numpy"}
 
 
 def test_the_work_is_finished_when_no_one_reads(small, tmp_path):

@@ -21,6 +21,7 @@ from support import (
     TRAIN_CSV,
     patched,
     process,
+    read,
     record,
     run,
     snapshot,
@@ -28,7 +29,7 @@ from support import (
     write_idx,
 )
 
-from fashionlab.data import dataset, downloads, folder, sources
+from fashionlab.data import dataset, downloads, sources
 from fashionlab.errors import UserError
 
 
@@ -99,7 +100,7 @@ def server(tmp_path, sample, home, monkeypatch):
         server.fault, server.requests, server.closing = None, 0, threading.Event()
         csvs = write_csvs(tmp_path / "csvs", sample, slice(50), slice(50))
         shutil.make_archive(server.files / "archive", "zip", csvs)
-        server.fingerprint = folder.read(csvs).fingerprint
+        server.fingerprint = read(csvs).fingerprint
         monkeypatch.setitem(dataset.FINGERPRINTS, server.fingerprint, dataset.ZALANDO)
         monkeypatch.setattr(sources, "DEBIAN_DIR", tmp_path / "absent")
         monkeypatch.setattr(downloads, "TIMEOUT", (1, 0.6))
@@ -253,7 +254,7 @@ def test_a_fallback_says_why_and_spares_full_results(
     result = run(TRAIN, "--epochs", 1, "--output", output, FASHION_DATA="")
     for step in ("Kaggle: could not connect", "Zalando: could not connect", "bundled sample"):
         assert step in result.stderr
-    assert "(sample data)" in result.stdout
+    assert result.stdout.count("SAMPLE DATA") == 1
     assert snapshot(output) == before
     assert record(output / "sample")["data"]["is_sample"]
     assert "SAMPLE DATA" in (output / "sample" / "evaluation.txt").read_text()

@@ -2,26 +2,58 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from support import TRAIN, record, run, tensors, write_csvs
 
-from fashionlab import experiments, models
+from fashionlab import experiments, load_run, models, plots
+from fashionlab.data import folds
 from fashionlab.errors import UserError
-from fashionlab.recipes import RECIPES
+from fashionlab.training.examples import Examples
+from fashionlab.training.recipes import RECIPES
 from train_multiclass import TUTORIAL, train
 
 
 def test_the_split_is_seeded_stratified_and_loses_no_row():
-    y = torch.arange(10).repeat_interleave(torch.arange(1, 11) * 10)
-    data = torch.arange(len(y)), y
-    (kept, _), (held, held_labels) = experiments.split(data, 0.1, seed=1)
-    assert held_labels.bincount().tolist() == list(range(1, 11))
-    assert sorted(kept.tolist() + held.tolist()) == list(range(len(y)))
-    assert held.equal(experiments.split(data, 0.1, seed=1)[1][0])
-    assert not held.equal(experiments.split(data, 0.1, seed=2)[1][0])
+    y = np.arange(10).repeat(np.arange(1, 11) * 10)
+    things = np.arange(len(y))
+    held = folds.held_out(y, things, 0.1, seed=1)
+    assert np.bincount(y[held]).tolist() == list(range(1, 11))
+    assert (held == folds.held_out(y, things, 0.1, seed=1)).all()
+    assert (held != folds.held_out(y, things, 0.1, seed=2)).any()
     with pytest.raises(UserError, match="none to validate on"):
-        experiments.split(data, 0.001, seed=1)
+        Examples(torch.rand(2, 784), torch.arange(2)).split(0.5, seed=1)
+
+
+def test_copies_and_mirror_images_stay_on_one_side_of_validation(sample):
+    X, y = tensors(sample.train, 200)
+    thrice = torch.cat([X, X, X.view(-1, 28, 28).flip(2).flatten(1)]), y.repeat(3)
+    log = experiments.run(train, [replace(TUTORIAL, epochs=1, validation=0.3)], thrice).log
+    kept, held = (
+        {round(row.double().sum().item(), 6) for row in part.X}
+        for part in (log.training, log.validation)
+    )
+    assert len(log.training) + len(log.validation) == 600
+    assert len(held) == pytest.approx(60, abs=3)
+    assert not kept & held
+
+
+def test_a_sweep_over_sizes_has_one_validation_set_and_answers_its_question(tmp_path):
+    flags = "--train-size", 50, 500, 9000, "--recipe", "fast", "--output", tmp_path
+    printed = run(TRAIN, *flags, drawn=True).stdout
+    assert printed.count("validating on 600") == 1
+    assert "only 5,400 images" in printed
+    sweep = record(tmp_path)["sweep"]
+    assert [each["images"] for each in sweep] == [50, 500, 5400]
+    accuracies = [each["validation_accuracy"] for each in sweep]
+    assert accuracies == sorted(accuracies)
+    (line,) = plots.sweep(load_run(tmp_path).run.record.sweep).axes[0].lines
+    assert line.get_xydata().T.tolist() == [[50, 500, 5400], accuracies]
+
+    run(TRAIN, "--train-size", 50, "--epochs", 1, "--output", tmp_path)
+    assert record(tmp_path)["data"]["train_counts"] == [5] * 10
+    assert len(np.load(tmp_path / "run.npz")["train_hashes"]) == 50
 
 
 def test_the_best_epoch_is_kept_and_patience_stops(sample):
@@ -29,8 +61,8 @@ def test_the_best_epoch_is_kept_and_patience_stops(sample):
     recipe = replace(TUTORIAL, lr=0.02, epochs=200, validation=0.25, patience=3)
     outcome = experiments.run(train, [recipe], data)
     losses = [row.validation_loss for row in outcome.history]
-    assert losses.index(min(losses)) + 1 == outcome.winner.best_epoch == len(losses) - 3
-    _, (X, y) = experiments.split(data, 0.25, recipe.seed)
+    assert losses.index(min(losses)) + 1 == outcome.log.best_epoch == len(losses) - 3
+    X, y = outcome.log.validation.X, outcome.log.validation.y
     loss = torch.nn.functional.cross_entropy(models.score(outcome.model, X), y)
     assert loss.item() == pytest.approx(min(losses))
 

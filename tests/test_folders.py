@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import TEST_CSV, TRAIN_CSV, idx_bytes, write_csvs, write_idx
+from support import TEST_CSV, TRAIN_CSV, idx_bytes, read, write_csvs, write_idx
 
-from fashionlab.data import csv_file, folder
+from fashionlab.data import csv_file
 from fashionlab.data.dataset import KAGGLE, ZALANDO, Dataset, Split
 from fashionlab.errors import UserError
 
@@ -46,7 +46,7 @@ def test_file_names(name, csvs, sample):
                 archive.writestr(f"__MACOSX/._{new.stem}", "junk")
         else:
             new.write_bytes(gzip.compress(content) if new.suffix == ".gz" else content)
-    assert_is_start_of(folder.read(csvs), sample)
+    assert_is_start_of(read(csvs), sample)
 
 
 def test_kaggles_archive_alone_named_or_beside_its_files(csvs, sample, tmp_path):
@@ -55,7 +55,7 @@ def test_kaggles_archive_alone_named_or_beside_its_files(csvs, sample, tmp_path)
     (tmp_path / "downloads" / "unrelated.zip").write_text("not a zip")
     shutil.copy(archive, csvs)
     for place in (tmp_path / "downloads", tmp_path / "downloads" / "archive.zip", csvs):
-        assert_is_start_of(folder.read(place), sample)
+        assert_is_start_of(read(place), sample)
 
 
 @pytest.mark.parametrize("inside", ["", "raw", "FashionMNIST/raw"])
@@ -63,7 +63,7 @@ def test_kaggles_archive_alone_named_or_beside_its_files(csvs, sample, tmp_path)
 def test_idx_layouts(inside, packings, tmp_path, sample):
     for packed in packings:
         write_idx(tmp_path / inside, sample, packed)
-    assert_is_start_of(folder.read(tmp_path), sample)
+    assert_is_start_of(read(tmp_path), sample)
 
 
 @pytest.mark.parametrize(
@@ -82,13 +82,13 @@ def test_idx_faults(name, damage, message, tmp_path, sample):
     path = write_idx(tmp_path, sample) / f"{name}-ubyte"
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(UserError, match=message):
-        folder.read(tmp_path)
+        read(tmp_path)
 
 
 def test_a_missing_file_is_named(csvs):
     (csvs / TEST_CSV).unlink()
     with pytest.raises(UserError, match=f"lacks {TEST_CSV}"):
-        folder.read(csvs)
+        read(csvs)
 
 
 def test_a_workbook_in_place_of_a_csv(csvs):
@@ -96,58 +96,63 @@ def test_a_workbook_in_place_of_a_csv(csvs):
     with zipfile.ZipFile(csvs / "test.xlsx", "w") as archive:
         archive.writestr("[Content_Types].xml", "<Types/>")
     with pytest.raises(UserError, match=r"test\.xlsx is an Excel workbook"):
-        folder.read(csvs)
+        read(csvs)
 
 
 @pytest.mark.parametrize("rival", ["train.csv", f"{TRAIN_CSV}.gz"])
 def test_two_candidates(rival, csvs):
     (csvs / rival).write_text("".join((csvs / TRAIN_CSV).read_text().splitlines(True)[:-1]))
     with pytest.raises(UserError, match=f"two candidates.*{rival}"):
-        folder.read(csvs)
+        read(csvs)
 
 
 def test_a_test_set_that_repeats_the_training_set(csvs):
     train, test = ((csvs / name).read_text().splitlines(True) for name in (TRAIN_CSV, TEST_CSV))
     (csvs / TEST_CSV).write_text("".join(test + train[1:3]))
-    assert len(folder.read(csvs).test) == 52
+    assert len(read(csvs).test) == 52
     for _ in ("parsed", "cached"):
-        assert folder.read(csvs).warnings[0].startswith("2 of the 52 test images are also")
+        assert read(csvs).warnings[0].startswith("2 of the 52 test images are also")
     (csvs / TEST_CSV).write_text("".join(test[:11] + train[1:41]))
     with pytest.raises(UserError, match="40 of the 50 test images"):
-        folder.read(csvs)
+        read(csvs)
 
 
 def test_a_second_read_parses_nothing(csvs, sample, monkeypatch):
-    folder.read(csvs)
+    read(csvs)
     monkeypatch.delattr(csv_file, "read")
-    assert_is_start_of(folder.read(csvs), sample)
+    assert_is_start_of(read(csvs), sample)
 
 
 def test_an_edit_is_seen_though_size_and_time_are_kept(csvs):
-    assert folder.read(csvs).train.labels[0] == 9
+    assert read(csvs).train.labels[0] == 9
     path = csvs / TRAIN_CSV
     before = path.stat()
     path.write_bytes(path.read_bytes().replace(b"\n9,", b"\n4,", 1))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert folder.read(csvs).train.labels[0] == 4
+    assert read(csvs).train.labels[0] == 4
 
 
 def test_a_cache_damaged_anywhere_changes_nothing(csvs, sample, home):
-    names = folder.read(csvs).classes.names
+    names = read(csvs).classes.names
     (entry,) = filter(Path.is_file, home.rglob("*"))
     whole = entry.read_bytes()
-    labels_at = whole.index(sample.train.labels[:50].tobytes())
-    for at in (*np.linspace(0, len(whole) - 1, 12, dtype=int), labels_at, len(whole) - 900):
+    labels_at = whole.index(b"codes0.npy") + 200
+    for at in (
+        *np.linspace(0, len(whole) - 1, 12, dtype=int),
+        labels_at,
+        len(whole) - 900,
+        whole.index(b"(50, 784)") + 1,
+    ):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             entry.write_bytes(damaged)
-            dataset = folder.read(csvs)
+            dataset = read(csvs)
             assert_is_start_of(dataset, sample)
             assert dataset.classes.names == names
 
 
 def test_an_unwritable_cache_changes_nothing(csvs, sample, home):
     (home / "cache").write_text("a file where the folder should be")
-    assert_is_start_of(folder.read(csvs), sample)
+    assert_is_start_of(read(csvs), sample)
 
 
 def test_the_sample_is_balanced_and_each_part_from_its_own_split(sample, full):

@@ -7,6 +7,7 @@ import pytest
 from support import ROOT, checkout, patched, process, record
 
 
+@pytest.mark.slow
 def test_the_wheels_commands_train_into_the_working_directory(tmp_path):
     project, site, work = checkout(tmp_path / "project"), tmp_path / "site-packages", tmp_path / "w"
     offline = "--no-deps", "--no-index", "--no-build-isolation"
@@ -26,10 +27,11 @@ def test_the_wheels_commands_train_into_the_working_directory(tmp_path):
     assert not (site / "outputs").exists()
 
 
-def test_an_old_python_is_told_what_is_needed_and_leaves_nothing(tmp_path):
-    setup = "import sys; sys.version_info = (3, 9, 6)"
+@pytest.mark.parametrize("version", [(3, 9, 6), (3, 15, 0)])
+def test_a_python_too_old_or_new_is_told_what_is_needed_and_leaves_nothing(version, tmp_path):
+    setup = f"import sys; sys.version_info = {version}"
     result = process(*patched(setup, ROOT / "tools" / "make_venv.py"), tmp_path / "venv", status=1)
-    assert "needs Python 3.11 or newer" in result.stderr
+    assert "needs Python 3.11 to 3.14" in result.stderr
     assert not (tmp_path / "venv").exists()
 
 

@@ -18,8 +18,9 @@ from support import HEADER
 
 from benchmarks import catalogue
 from fashionlab import load_run
+from fashionlab.encoders import framing, opening
+from fashionlab.encoders.pixels import Pixels
 from fashionlab.errors import UserError
-from fashionlab.pictures import opening, pixels
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ def boot(sample):
 
 
 def seen(picture):
-    return pixels.prepare(picture, pixels.Look()).row.astype(int)
+    return Pixels().view(picture).ravel().astype(int)
 
 
 def transparent(page):
@@ -52,7 +53,22 @@ def rotated(page, path):
     page.rotate(90, expand=True).save(path, exif=exif, quality=95)
 
 
+def oddly_tagged(page, path):
+    """Turned, and with its resolution as text, as some cameras write it."""
+    tags = struct.pack("<H HHIHH HHI4s I", 2, 274, 3, 1, 6, 0, 282, 2, 3, b"72", 0)
+    page.rotate(90, expand=True).save(path, exif=b"Exif\0\0II*\0\x08\0\0\0" + tags, quality=95)
+
+
+def with_bits(bits):
+    return lambda page, path: Image.fromarray(np.uint16(page) << bits - 8).save(path)
+
+
 SAVED_AS = {
+    "odd-exif.jpg": oddly_tagged,
+    "10-bit.png": with_bits(10),
+    "12-bit.tif": with_bits(12),
+    "over-one.tif": lambda page, path: Image.fromarray(np.float32(page) / 250).save(path),
+    **{f"plain.{kind}": lambda page, path: page.save(path) for kind in ("pgm", "tga", "jp2")},
     "plain.jpg": lambda page, path: page.save(path, quality=95),
     "plain.webp": lambda page, path: page.save(path, quality=95),
     "plain.heic": lambda page, path: pillow_heif.from_pillow(page.convert("RGB")).save(path),
@@ -158,10 +174,11 @@ def test_a_dataset_image_passes_through_unchanged(sample):
 
 
 def test_every_dataset_image_counts_as_an_item(full):
-    assert pixels.has_item(full.train.images).all()
-    assert pixels.has_item(full.test.images).all()
+    assert framing.has_item(full.train.images).all()
+    assert framing.has_item(full.test.images).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", catalogue.STYLES)
 def test_catalogue_pictures_score_nearly_as_the_test_set(style, classifier, sample):
     random, images = np.random.default_rng(1), sample.test.images[:500]
@@ -179,7 +196,7 @@ def test_an_item_is_cut_out_of_a_patterned_floor(sample):
     floor = np.random.default_rng(0).integers(-25, 25, (38, 38, 1)).repeat(8, 0).repeat(8, 1)
     photo = np.where(shape[..., None], [30, 40, 110], floor + np.array([190, 150, 100]))
     image = seen(photo)
-    silhouette = Image.fromarray(~shape).resize((round(304 * pixels.FLAT_TO_WORN), 304))
+    silhouette = Image.fromarray(~shape).resize((round(304 * framing.FLAT_TO_WORN), 304))
     assert np.corrcoef(image, seen(silhouette))[0, 1] > 0.95
     np.testing.assert_array_equal(seen(photo), image)
 

@@ -7,8 +7,9 @@ from sklearn import metrics
 
 from fashionlab import evaluate, plots
 from fashionlab.errors import UserError
-from fashionlab.history import Candidate, Epoch
-from fashionlab.plots.style import png
+from fashionlab.plots import fonts
+from fashionlab.plots.style import rendered
+from fashionlab.training.history import Candidate, Epoch
 
 
 def made_up(classes=10, count=300, names=None):
@@ -40,12 +41,10 @@ def test_the_confusion_matrix_shows_each_count_in_its_cell(classes):
 def test_the_diagonal_tells_800_from_990_and_errors_are_shaded():
     answers = np.repeat([0, 1, 1, 0], [800, 200, 990, 10])
     evaluation = evaluate(np.repeat([0, 1], 1000), np.eye(2)[answers], ["a", "b"])
-    diagonal, errors = plots.confusion_matrix(evaluation).axes[0].collections
-    light = [
-        mesh.to_rgba(mesh.get_array().reshape(2, 2))[..., :3].mean(2) for mesh in (diagonal, errors)
-    ]
-    assert light[0][0, 0] > light[0][1, 1] + 0.2
-    assert light[1][1, 0] > light[1][0, 1] + 0.2
+    (cells,) = plots.confusion_matrix(evaluation).axes[0].collections
+    light = cells.get_array()[..., :3].mean(axis=2)
+    assert light[0, 0] > light[1, 1] + 0.2
+    assert light[1, 0] > light[0, 1] + 0.2
 
 
 def test_the_roc_curves_are_scikit_learns():
@@ -54,7 +53,8 @@ def test_the_roc_curves_are_scikit_learns():
     for label in range(10):
         truth, shares = evaluation.labels == label, evaluation.probabilities[:, label]
         np.testing.assert_allclose(
-            whole.lines[label].get_data(), metrics.roc_curve(truth, shares)[:2]
+            whole.lines[label].get_data(),
+            metrics.roc_curve(truth, shares, drop_intermediate=False)[:2],
         )
         entry = key.get_legend().texts[label].get_text().strip()
         assert entry == f"kind {label}: AUC {metrics.roc_auc_score(truth, shares):.3f}"
@@ -98,7 +98,8 @@ def test_each_caption_belongs_to_its_picture():
                 expected = expected.replace("Right", "Wrong") + f"\nTruth: kind {truth}"
             assert caption == expected
     wrong = np.flatnonzero(evaluation.labels != evaluation.predictions)
-    assert list(shown) == sorted(wrong, key=lambda row: -sure[row])[:15]
+    truths = evaluation.probabilities[np.arange(300), evaluation.labels]
+    assert list(shown) == sorted(wrong, key=lambda row: truths[row])[:15]
 
 
 def test_a_mistaken_photograph_is_shown_with_its_file_name(tmp_path):
@@ -118,7 +119,37 @@ def test_weights_are_blue_for_and_red_against():
 def test_a_name_is_never_read_as_a_formula():
     evaluation = made_up(2, names=[r"$\oops$", "_b"])
     for figure in (plots.confusion_matrix(evaluation), plots.roc_curves(evaluation)):
-        assert png(figure).startswith(b"\x89PNG")
+        assert rendered(figure).startswith(b"\x89PNG")
+
+
+def test_names_in_another_script_are_told_apart_with_a_font_or_without(monkeypatch):
+    def ticks(names):
+        figure = plots.confusion_matrix(made_up(2, names=names))
+        labels = [label.get_text() for label in figure.axes[0].get_yticklabels()]
+        return labels, figure.get_supxlabel(), rendered(figure)
+
+    if fonts.family_for("모"):  # the same boxes would give the same picture
+        assert ticks(["모자", "바지"])[2] != ticks(["바지", "모자"])[2]
+    monkeypatch.setattr(fonts, "_system_fonts", list)
+    monkeypatch.setattr(fonts, "family_for", fonts.family_for.__wrapped__)
+    labels, footer, _ = ticks(["모자", "café"])
+    assert labels == ["class 0", "café"]
+    assert "No font" in footer
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_table_and_the_curves_are_scikit_learns_with_ties_and_absent_classes(seed):
+    random, names = np.random.default_rng(seed), np.array(["a", "a rather long name", "c", "d"])
+    labels, votes = random.integers(3, size=30), random.integers(1, 4, (30, 4)) * [1, 1, 0, 1]
+    evaluation = evaluate(labels, votes / votes.sum(axis=1, keepdims=True), names)
+    theirs = metrics.classification_report(
+        labels, evaluation.predictions, labels=[0, 1, 2], target_names=names[:3], zero_division=0
+    )
+    ours = evaluation.table.splitlines()
+    assert ours[:6] + ours[7:] == [line for line in theirs.splitlines() if "micro" not in line]
+    for label in range(3):
+        auc = metrics.roc_auc_score(labels == label, evaluation.probabilities[:, label])
+        assert evaluation.classes[label].auc == pytest.approx(auc)
 
 
 def test_every_saved_plot_has_something_on_it(trained):

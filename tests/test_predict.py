@@ -5,13 +5,14 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 from PIL import Image
 from support import TEST_CSV, TRAIN_CSV, cells, fashionlab, record, refusal, text, write_csvs
 
-from fashionlab import load_run
+from fashionlab import load_run, plots
 from fashionlab.data.classes import CLOTHING_NAMES as CLASS_NAMES
 from fashionlab.errors import UserError
 
@@ -48,8 +49,8 @@ def test_a_folder_with_one_unreadable_file(pictures, trained, tmp_path):
     (pictures / "cut.jpg").unlink()
     fashionlab("predict", pictures, *flags)  # its own earlier output may be replaced
     table.write_bytes(table.read_bytes() + b"checked by me\r\n")
-    assert "did not write it" in refusal("-m", "fashionlab", "predict", pictures, *flags)
-    assert table.read_bytes().endswith(b"checked by me\r\n")
+    fashionlab("predict", pictures, *flags)
+    assert (tmp_path / "answers.old1.csv").read_bytes().endswith(b"checked by me\r\n")
 
 
 def test_folders_named_for_classes_are_scored_and_links_followed(trained, sample, tmp_path):
@@ -60,8 +61,40 @@ def test_folders_named_for_classes_are_scored_and_links_followed(trained, sample
     (tmp_path / "given" / "T-shirt_top").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "given" / "Trouser" / "loop").symlink_to(tmp_path / "given")
     printed = fashionlab("predict", "given", "--run", trained, cwd=tmp_path).stdout
-    assert "Accuracy on given: 100.00% (2 of 2)\n1 of these 2 pictures were in the" in printed
-    assert re.search(r"T-shirt/top +1 +1 +100.0%", printed)
+    assert "Accuracy on given: 100% (2 of 2)\n1 of these 2 pictures were in the" in printed
+    assert re.search(r"T-shirt/top +1 +1 +100%", printed)
+
+
+def test_the_outermost_class_folder_decides_as_in_training(trained, sample, tmp_path):
+    for name, row in (("Trouser/Bag", 2), ("Trouser/Coat", 3), ("Ankle boot/Trouser", 0)):
+        (tmp_path / name).mkdir(parents=True)
+        Image.fromarray(sample.test.images[row].reshape(28, 28)).save(tmp_path / name / "a.png")
+    for given, count in ((".", 3), ("Trouser", 2)):
+        printed = fashionlab("predict", given, "--run", trained, cwd=tmp_path).stdout
+        assert f"100% ({count} of {count})" in printed
+
+
+def test_deleting_the_cache_makes_no_command_refuse(pictures, trained, tmp_path, home):
+    flags = "--run", trained, "--csv", tmp_path / "a.csv"
+    fashionlab("predict", pictures, *flags)
+    first = (tmp_path / "a.csv").read_bytes()
+    shutil.rmtree(home / "cache")
+    fashionlab("predict", pictures, *flags)
+    assert [file.read_bytes() for file in tmp_path.glob("*.csv")] == [first]
+
+
+def test_a_heat_map_finds_the_one_patch_that_a_model_depends_on(trained):
+    classifier, picture = load_run(trained), np.pad(np.full((26, 26), 200, np.uint8), 1)
+    layer = classifier.network.linear.requires_grad_(False)
+    layer.weight.zero_()[3].view(28, 28)[4:8, 18:22] = 1
+    seen, heat, name = classifier.where_it_looked(picture)
+    assert (name, seen.tolist()) == ("Dress", picture.tolist())
+    assert heat[4:8, 18:22].min() == pytest.approx(heat.max())
+    assert heat.max() > 1
+    heat[2:10, 16:24] = 0
+    assert np.abs(heat).max() < 1e-5
+    shown = plots.heat_map(*classifier.where_it_looked(picture)).axes[1].images[1].get_array()
+    assert shown[5, 19] == pytest.approx(1)
 
 
 def test_an_inverted_csv_is_called_that(trained, sample, tmp_path):
@@ -122,7 +155,7 @@ def test_any_sound_state_dict_loads_whatever_its_name(trained, sample, tmp_path)
         torch.save(content, path, **options)
         classifier = load_run(path)
         assert classifier.predict(sample.test.images[:5]) == expected
-        assert f"{record(trained)['metrics']['accuracy']:.2%}" in str(classifier)
+        assert f"{record(trained)['metrics']['accuracy']:.1%}" in str(classifier)
 
 
 def test_a_path_that_does_not_exist_is_named():

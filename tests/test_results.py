@@ -1,10 +1,15 @@
 """Whatever goes wrong, no run is lost and the folder never mixes two."""
 
+import errno
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
@@ -73,7 +78,7 @@ def test_a_move_cut_off_at_any_step_loses_nothing(
     killed, trained, other_run, tmp_path, monkeypatch
 ):
     """After Ctrl-C the old run is back. A killed process tidies nothing: all later steps fail."""
-    old, new, replace = visible(trained).items(), visible(other_run).items(), Path.replace
+    old, new, replace = visible(trained).items(), visible(other_run).items(), shutil.move
     for cut in count():
         folder, steps = Path(shutil.copytree(trained, tmp_path / str(cut))), count(-cut)
 
@@ -83,7 +88,7 @@ def test_a_move_cut_off_at_any_step_loses_nothing(
             return replace(source, target)
 
         with monkeypatch.context() as patch:
-            patch.setattr(Path, "replace", fail_or_move)
+            patch.setattr(shutil, "move", fail_or_move)
             try:
                 publish(other_run, folder)
                 break
@@ -101,15 +106,63 @@ def test_a_move_cut_off_at_any_step_loses_nothing(
     assert cut > 15
 
 
+def test_two_runs_that_finish_at_once_take_turns(folder, trained, other_run, monkeypatch):
+    both_ready, move = threading.Barrier(2), shutil.move
+
+    def finish(source):
+        with runs.draft(folder) as draft:
+            shutil.copytree(source, draft, ignore=lambda *_: [".lock"], dirs_exist_ok=True)
+            both_ready.wait()
+
+    monkeypatch.setattr(shutil, "move", lambda *paths: (time.sleep(0.005), move(*paths)))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(finish, (trained, other_run)))
+    (folder / "notes.txt").unlink()
+    kept = [visible(place) for place in (folder, *folder.glob("earlier/*"))]
+    assert sorted(kept, key=len) == [visible(other_run), visible(trained), visible(trained)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_waits_for_the_end_of_the_move(name, folder, other_run, monkeypatch):
+    kind, move, seen = getattr(signal, name), shutil.move, []
+    monkeypatch.setattr(shutil, "move", lambda *paths: (signal.raise_signal(kind), move(*paths)))
+    before = signal.signal(kind, lambda *_: seen.append(visible(folder)))
+    try:
+        publish(other_run, folder)
+    finally:
+        signal.signal(kind, before)
+    assert seen[0].items() >= visible(other_run).items()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no flock")
+def test_a_share_without_locks_and_earlier_on_another_disk(folder, other_run, monkeypatch):
+    old, rename = visible(folder), os.rename
+
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    def within_one_disk(source, target):
+        if "earlier" in Path(target).parts:
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        rename(source, target)
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    monkeypatch.setattr(os, "rename", within_one_disk)
+    publish(other_run, folder)
+    assert visible(folder).items() >= visible(other_run).items()
+    assert visible(next(folder.glob("earlier/*"))) | {"notes.txt": old["notes.txt"]} == old
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize(
     ("name", "after", "status"),
-    [("SIGINT", "Epoch", 130), ("SIGKILL", "Epoch", -9), ("SIGINT", " torch.", 130)],
+    [("SIGINT", "Epoch", 130), ("SIGKILL", "Epoch", -9)],
 )
 def test_an_interrupted_run_changes_nothing(name, after, status, folder):
     before = snapshot(folder)
     with subprocess.Popen(
-        [sys.executable, "-X", "importtime", TRAIN, "--epochs", "5000", "--output", folder],
+        [sys.executable, TRAIN, "--epochs", "5000", "--output", folder],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

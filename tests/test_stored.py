@@ -42,7 +42,7 @@ def test_a_format_1_run_predicts_reports_and_can_be_replaced(sample, tmp_path):
     folder = shutil.copytree(STORED / "format-1", tmp_path / "run")
     assert_repeats_its_test(load_run(folder), sample.test.images[:100], atol=1e-5)
     fashionlab("report", folder)
-    assert f"{record(folder)['metrics']['accuracy']:.2%}" in (folder / "report.html").read_text(
+    assert f"{record(folder)['metrics']['accuracy']:.0%}" in (folder / "report.html").read_text(
         "utf-8"
     )
     run(TRAIN, "--recipe", "ovr", "--epochs", 1, "--output", folder)
@@ -65,7 +65,9 @@ def test_every_figure_of_a_format_1_record_is_read():
 
 def test_a_stored_photo_run_still_sees_a_picture_as_it_did(pretrained):
     classifier = load_run(STORED / "format-1-photos")
-    (prepared,) = classifier.prepare([STORED / "format-1-photos" / "first-test-picture.jpg"])
+    (prepared,) = classifier.encoder.prepare(
+        [STORED / "format-1-photos" / "first-test-picture.jpg"]
+    )
     stored = classifier.run.arrays["probes"][0]
     assert np.corrcoef(prepared.row, stored)[0, 1] > 0.999  # processors round differently
     assert np.std(prepared.row) == pytest.approx(np.std(stored), rel=0.01)
@@ -78,4 +80,4 @@ def test_a_stored_photo_run_keeps_its_classes_and_its_bar_for_strangers():
     answers = classifier.classify(classifier.run.arrays["probes"])
     # The first is a bag too, but resembles none of the run's eight training bags.
     assert [answer.label for answer in answers] == [None, 0, 1, 1, 2, 2]
-    assert [answer.name for answer in answers[1::2]] == ["bag", "sneaker", "trouser"]
+    assert [answer.name for answer in answers[::2]] == ["bag", "sneaker", "trouser"]

@@ -1,6 +1,8 @@
 """The loop and the metrics against independent references, and the accuracy floors."""
 
+import copy
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -16,9 +18,14 @@ from support import ROOT, TRAIN, assert_repeats_its_test, process, record, run, 
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from fashionlab import devices, evaluate, experiments, load_run, models, networks
+from fashionlab import devices, evaluate, experiments, load_run, models
 from fashionlab.data.classes import CLOTHING_NAMES as CLASS_NAMES
-from fashionlab.recipes import RECIPES
+from fashionlab.training import networks
+from fashionlab.training.batches import Batches
+from fashionlab.training.calibration import Calibration
+from fashionlab.training.examples import Examples
+from fashionlab.training.log import Log
+from fashionlab.training.recipes import RECIPES
 from train_multiclass import TUTORIAL, train
 
 BY_NAME = {recipe.name: recipe for recipe in (TUTORIAL, *RECIPES)}
@@ -87,17 +94,28 @@ def test_the_default_run_on_the_full_data_is_what_the_tutorial_page_shows(full, 
 )
 def test_accuracy_floor(name, epochs, floor, full):
     recipe = replace(BY_NAME[name], epochs=epochs or BY_NAME[name].epochs)
-    evaluation = evaluated(experiments.run(train, [recipe], tensors(full.train)), full.test)
+    evaluation = evaluated(experiments.run(train, [recipe], tensors(full.train), full), full.test)
     assert evaluation.accuracy >= floor
     assert name == "ovr" or evaluation.calibration_error < 0.03
 
 
-def test_a_cnn_on_few_rows_tests_as_well_as_it_trains_and_can_be_loaded_bare(sample, tmp_path):
-    outcome = experiments.run(train, [BY_NAME["cnn"]], tensors(sample.train, 500))
-    evaluation = evaluated(outcome, sample.test)
-    assert evaluation.accuracy > 0.75
-    torch.save(outcome.model.state_dict(), tmp_path / "any name.pth")
-    assert load_run(tmp_path).sample_accuracy == pytest.approx(evaluation.accuracy, abs=0.002)
+def test_a_cnn_on_few_rows_tests_as_well_as_it_trains(sample):
+    outcome = experiments.run(train, [BY_NAME["cnn"]], tensors(sample.train, 500), sample)
+    assert evaluated(outcome, sample.test.take(np.arange(300))).accuracy > 0.75
+
+
+@pytest.mark.parametrize("name", ["mlp", "cnn-long"])
+def test_bare_weights_answer_as_their_run_does_and_say_what_they_assume(
+    name, sample, small, tmp_path, monkeypatch
+):
+    images, labels = sample.test.images[:50], sample.test.labels[:50]
+    monkeypatch.setattr("fashionlab.data.clothes.some_clothes", lambda: (images, labels))
+    monkeypatch.setattr("fashionlab.data.clothes.are_clothes", lambda *_: True)
+    epochs = 20 if name == "mlp" else 3
+    run(TRAIN, "--data", small, "--recipe", name, "--epochs", epochs, "--output", tmp_path / "run")
+    bare = load_run(shutil.copy(next(tmp_path.glob("run/*.pth")), tmp_path / "any name.pth"))
+    assert bare.predict(images[:9]) == load_run(tmp_path / "run").predict(images[:9])
+    assert f"assumes recipe {name}" in str(bare)
 
 
 def test_batch_norm_is_settled_in_any_network_and_in_validation(sample):
@@ -106,30 +124,57 @@ def test_batch_norm_is_settled_in_any_network_and_in_validation(sample):
             nn.Linear(784, 64), nn.BatchNorm1d(64, momentum=1e-4), nn.Linear(64, 10)
         )
 
-    recipe = replace(TUTORIAL, model=network, epochs=3, lr=0.01, validation=0.2)
+    recipe = replace(TUTORIAL, model=network, epochs=3, lr=0.01, validation=0.2, batch_size=20)
     X, y = tensors(sample.train, 500)
     outcome = experiments.run(train, [recipe], (X, y))
-    (trained_on, _), _ = experiments.split((X, y), 0.2, recipe.seed)
+    trained_on = outcome.log.training.X
     first, norm, _ = outcome.model
     torch.testing.assert_close(norm.running_mean, first(trained_on).mean(0), atol=1e-4, rtol=0)
     assert outcome.history[-1].validation_loss < 1
 
 
+def batches_of(recipe, X, y):
+    log = Log(recipe, Examples(X, y), None)
+    return Batches(X, y, recipe, torch.optim.SGD([torch.zeros(1)]), log), log
+
+
 def test_an_epoch_sees_every_unlearned_row_and_a_fifth_of_the_rest():
-    confidence = (torch.arange(10_000) >= 1000).float()
-    order = BY_NAME["cnn"].order(confidence).tolist()
+    X, y = torch.arange(10_000.0)[:, None], torch.zeros(10_000, dtype=torch.long)
+    loader, log = batches_of(replace(BY_NAME["cnn"], augment=None), X, y)
+    first = torch.cat([rows for rows, _ in loader])
+    assert sorted(first.flatten().tolist()) == list(range(10_000))
+    log.latest_scores = torch.cat([(first >= 1000) * 9.0, torch.zeros_like(first)], dim=1)
+    order = torch.cat([rows for rows, _ in loader]).flatten().tolist()
     assert len(order) == len(set(order)) == 11 * 256  # 1,000 and 1,800, in whole batches
     assert set(range(1000)) <= set(order)
     assert 50 < sum(row < 1000 for row in order[-256:]) < 130  # shuffled among the others
-    assert sorted(TUTORIAL.order(confidence).tolist()) == list(range(10_000))
+
+
+def test_the_loss_of_an_epoch_that_skips_stands_for_all_the_rows(sample):
+    X, y = tensors(sample.train)
+    taught = experiments.run(train, [BY_NAME["fast"]], (X, y)).model
+    still = replace(TUTORIAL, model=lambda: copy.deepcopy(taught), lr=0, epochs=3, skip=0.8)
+    whole, *skipping = experiments.run(train, [still], (X, y)).history
+    assert whole.loss == pytest.approx(nn.functional.cross_entropy(taught(X), y).item())
+    for epoch in skipping:
+        assert epoch.images < 4000
+        assert (epoch.loss, epoch.accuracy) == pytest.approx(
+            (whole.loss, whole.accuracy), abs=0.005
+        )
+
+
+def test_a_balanced_epoch_has_as_many_of_each_class():
+    y = torch.arange(3).repeat_interleave(torch.tensor([50, 3, 7]))
+    loader, _ = batches_of(replace(TUTORIAL, balanced=True), y[:, None].float(), y)
+    assert torch.cat([labels for _, labels in loader]).bincount().tolist() == [20, 20, 20]
 
 
 def test_smoothing_is_taken_back_out_of_the_probabilities():
     true = torch.tensor([[0.9, 0.06, 0.04] + [0.0] * 7])
     taught = (0.9 * true + 0.01).log()
-    again = BY_NAME["cnn"].calibration(taught).softmax(dim=1)
+    again = Calibration.after(BY_NAME["cnn"].loss)(taught).softmax(dim=1)
     torch.testing.assert_close(again, true, atol=0.002, rtol=0)
-    assert TUTORIAL.calibration(taught) is taught
+    assert Calibration.after(TUTORIAL.loss)(taught).equal(taught)
 
 
 @pytest.mark.parametrize("name", [recipe.name for recipe in RECIPES])
@@ -151,16 +196,17 @@ def test_a_step_stays_on_the_device_and_never_waits_for_it(name):
     # Tensors on the meta device have no values: reading one, or mixing in a CPU tensor, raises.
     data = torch.empty(70, 784, device="meta"), torch.empty(70, dtype=torch.long, device="meta")
     recipe = replace(BY_NAME[name], epochs=1, optimizer=torch.optim.SGD, skip=0)
-    seen = []
-    train(
-        recipe, data, lambda *seen_now: seen.append((seen_now[-1].device.type, seen_now[-1].shape))
-    )
-    assert seen == [("meta", (70, 10))]
+    log, seen = Log(recipe, Examples(*data), None), []
+    log.epoch = lambda model: seen.extend(scores for _, scores, _ in log._batches)
+    train(recipe, *data, log)
+    assert [(scores.device.type, scores.shape) for scores in [torch.cat(seen)]] == [
+        ("meta", (70, 10))
+    ]
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])
 @pytest.mark.parametrize("name", BY_NAME)
-def test_an_accelerator_agrees_with_the_cpu(name, device, tmp_path):
+def test_an_accelerator_agrees_with_the_cpu(name, device, sample, tmp_path):
     if not torch.get_device_module(device).is_available():
         pytest.skip(f"this machine has no {device} device")
     for where in (device, "cpu"):
@@ -169,7 +215,21 @@ def test_an_accelerator_agrees_with_the_cpu(name, device, tmp_path):
     assert {weights.device.type for weights in saved.values()} == {"cpu"}
     ours, theirs = (record(tmp_path / where)["metrics"]["accuracy"] for where in (device, "cpu"))
     assert ours == pytest.approx(theirs, abs=0.01 if name in ("tutorial", "fast", "ovr") else 0.04)
-    assert load_run(tmp_path / device).predict(torch.zeros(784))  # passes its check on the CPU
+    assert_repeats_its_test(
+        load_run(tmp_path / device), sample.test.images, atol=1e-3
+    )  # on the CPU
+
+
+def test_the_test_is_taken_without_tf32(sample):
+    seen, before = [], torch.backends.cudnn.allow_tf32
+
+    def test(model, X, device):
+        seen.append(torch.backends.cudnn.allow_tf32)
+        return model(X)
+
+    X, y = tensors(sample.train, 50)
+    experiments.run(train, [replace(TUTORIAL, epochs=1)], (X, y)).examine(test, X)
+    assert (set(seen), torch.backends.cudnn.allow_tf32) == ({False}, before)
 
 
 def test_a_gpu_without_kernels_is_passed_over(monkeypatch, capsys):
@@ -192,14 +252,14 @@ def test_batch_norm_gets_no_channels_last_input_on_mps(device, is_plain):
     seen = []
     for layer in networks.batch_norms(network):
         layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].is_contiguous()))
-    network(BY_NAME["cnn-long"].augment(torch.rand(20, 784)))
+    network(BY_NAME["cnn-long"].augment(torch.rand(20, 1, 28, 28)).flatten(1))
     assert seen == [is_plain] * 5
 
 
 def test_one_vs_rest_finds_scikit_learns_ten_models(sample):
     (X, y), (X_test, _) = tensors(sample.train, 1000), tensors(sample.test)
     recipe = replace(BY_NAME["ovr"], epochs=1500, batch_size=1000, weight_decay=0.01)
-    model = train(recipe, (X, y), lambda *_: False)
+    model = experiments.run(train, [recipe], (X, y)).model
     # Weight decay reaches the bias too, which scikit-learn's does for a column of ones.
     reference = OneVsRestClassifier(
         LogisticRegression(C=1 / (0.01 * 1000), fit_intercept=False, max_iter=1000, tol=1e-6)

@@ -4,8 +4,8 @@ import gzip
 
 import numpy as np
 
-from fashionlab.data import folder, idx, likeness, sources
-from fashionlab.data.table import SIDE
+from fashionlab.arrays import SIDE
+from fashionlab.data import clothes, idx, reading, sources
 
 
 def main() -> None:
@@ -15,10 +15,10 @@ def main() -> None:
         firsts = [np.flatnonzero(split.labels == label)[:per_class] for label in range(10)]
         rows = np.sort(np.concatenate(firsts))
         arrays += [split.images[rows].reshape(-1, SIDE, SIDE), split.labels[rows].astype(np.uint8)]
-    for name, array in zip(folder.IDX_NAMES, arrays, strict=True):
+    for name, array in zip(reading.IDX_NAMES, arrays, strict=True):
         header = np.array([idx.UNSIGNED_BYTES + array.ndim, *array.shape], ">u4")
         packed = gzip.compress(header.tobytes() + array.tobytes(), mtime=0)
-        (likeness.SAMPLE_DIR / f"{name}.gz").write_bytes(packed)
+        (clothes.SAMPLE_DIR / f"{name}.gz").write_bytes(packed)
 
 
 if __name__ == "__main__":

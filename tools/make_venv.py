@@ -10,11 +10,11 @@ import sys
 import venv
 from pathlib import Path
 
-OLDEST = (3, 11)
+OLDEST, TOO_NEW = (3, 11), (3, 15)  # the pinned torch has no build for the second
 
 
 def is_usable(python: Path) -> bool:
-    check = f"import sys, pip; sys.exit(sys.version_info < {OLDEST})"
+    check = f"import sys, pip; sys.exit(not {OLDEST} <= sys.version_info < {TOO_NEW})"
     return (
         python.exists()
         and subprocess.run([python, "-c", check], capture_output=True).returncode == 0
@@ -24,10 +24,10 @@ def is_usable(python: Path) -> bool:
 def main(folder: Path) -> None:
     if is_usable(folder / "bin" / "python"):
         return
-    if sys.version_info < OLDEST:
+    if not OLDEST <= sys.version_info[:2] < TOO_NEW:
         found = platform.python_version()
         sys.exit(
-            f"error: fashionlab needs Python 3.11 or newer, and this is {found}. "
+            f"error: fashionlab needs Python 3.11 to 3.14, and this is {found}. "
             "Install one from python.org, then name it: make run PYTHON=python3.13"
         )
     if sys.platform == "darwin" and platform.machine() != "arm64":

@@ -1,17 +1,18 @@
 """From the flags of train_multiclass.py to what is to be trained, where, and for which folder."""
 
-import os
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import torch
 
-from fashionlab import devices, networks
+from fashionlab import devices
 from fashionlab.cli import own_model
 from fashionlab.cli.flags import training_flags
 from fashionlab.errors import UserError
 from fashionlab.paths import OUTPUT_DIR, user_path
-from fashionlab.recipes import RECIPES, Recipe
+from fashionlab.training.adapting import name_of
+from fashionlab.training.recipes import RECIPES, Recipe
 
 MOST_CANDIDATES = 100
 
@@ -19,13 +20,15 @@ MOST_CANDIDATES = 100
 @dataclass(frozen=True)
 class Choices:
     recipes: list[Recipe]  # several are a sweep
+    data: str | None
+    features: str
     device: torch.device
     output: Path
     show: bool
 
     def __str__(self) -> str:
         recipe = self.recipes[0]
-        model = f"{networks.name_of(recipe.model)}, recipe {recipe.name}"
+        model = f"{name_of(recipe.model)}, recipe {recipe.name}"
         return f"Model: {model}\nDevice: {self.device}"
 
 
@@ -44,15 +47,18 @@ def read_choices(default: Recipe) -> Choices:
 
     rates = dict.fromkeys(flags.lr or [recipe.lr])
     decays = dict.fromkeys(flags.weight_decay or [recipe.weight_decay])
-    sweep = [replace(recipe, lr=lr, weight_decay=decay) for lr in rates for decay in decays]
+    sizes = dict.fromkeys(flags.train_size or [recipe.train_size])
+    sweep = [
+        replace(recipe, lr=lr, weight_decay=decay, train_size=size)
+        for lr, decay, size in product(rates, decays, sizes)
+    ]
     if len(sweep) > MOST_CANDIDATES:
         raise UserError(f"a sweep takes at most {MOST_CANDIDATES} combinations.")
     if flags.validation == 0 and (len(sweep) > 1 or recipe.patience):
         raise UserError("--patience and sweeps need validation data, but --validation is 0.")
 
     device = devices.pick(flags.device)
-    os.environ["FASHION_DEVICE"] = device.type  # where photographs become features
     output = OUTPUT_DIR if recipe.name == default.name else OUTPUT_DIR / recipe.name
     if flags.output:
         output = user_path(flags.output).resolve()
-    return Choices(sweep, device, output, flags.show)
+    return Choices(sweep, flags.data, flags.features, device, output, flags.show)

@@ -1,24 +1,23 @@
 """Run a function as a terminal command, and leave Python as it was: it may be a notebook's."""
 
 import atexit
+import ctypes
 import errno
 import functools
 import gc
 import importlib.util
 import linecache
 import os
-import signal
+import platform
 import sys
-import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from pathlib import Path
 from typing import Any, TextIO
 
 from fashionlab.errors import UserError, explain, is_out_of_memory, note
 
-INSTALLED_AS = ("fashionlab-train", "fashionlab-prepare")
-RESTORED = ("FASHION_DATA", "FASHION_DEVICE")  # variables that a flag sets for one command
+SCRIPTS = ("__main__", "train_multiclass", "data_prep", "own_model_")
 PLUG_INS = {"inline": "matplotlib_inline", "widget": "ipympl", "ipympl": "ipympl"}
 
 
@@ -28,37 +27,33 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
     @functools.wraps(main)
     def run() -> None:
         atexit.register(gc.freeze)  # or Python spends half a second collecting torch on its way out
+        _keep_freed_memory()
+        remember_text(main.__code__.co_filename)
         with _as_a_command():
             main()
 
     return run
 
 
-@contextmanager
-def starting(name: str, read_flags: Callable[[], object] | None = None) -> Iterator[None]:
-    """Around the slow imports of the script called `name`. Importing a script is left alone."""
-    if name != "__main__" and Path(sys.argv[0]).stem not in INSTALLED_AS:
-        yield
-        return
-    with _as_a_command(), interrupt_afterwards():
-        if read_flags:
-            read_flags()  # answers --help, or refuses a wrong flag, at once
-        if file := getattr(sys.modules.get(name), "__file__", None):
-            remember_text(Path(file))
-        yield
+def _keep_freed_memory() -> None:
+    """glibc hands large buffers back after every step, and pays for each page again in the next."""
+    if platform.libc_ver()[0] == "glibc" and "ipykernel" not in sys.modules:  # it cannot be undone
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
 
 
-def remember_text(path: Path) -> None:
+def remember_text(path: str) -> None:
     """Have the record and tracebacks show the code that runs, even if its file is edited."""
-    linecache.cache.pop(str(path), None)
-    if lines := linecache.getlines(str(path)):
-        linecache.cache[str(path)] = 0, None, lines, str(path)  # with no time, it is never reread
+    linecache.cache.pop(path, None)
+    if lines := linecache.getlines(path):
+        linecache.cache[path] = 0, None, lines, path  # with no time, it is never reread
 
 
 @contextmanager
 def _as_a_command() -> Iterator[None]:
     _drop_missing_backend()
-    variables, thresholds = {name: os.environ.get(name) for name in RESTORED}, gc.get_threshold()
+    thresholds = gc.get_threshold()
     gc.set_threshold(100_000)  # importing torch makes many objects, and little garbage
     output: Any = Forgiving(sys.stdout)
     errors: Any = Forgiving(sys.stderr)
@@ -71,10 +66,6 @@ def _as_a_command() -> Iterator[None]:
                 raise  # a slip in the code, for which a traceback is the best help
     finally:
         gc.set_threshold(*thresholds)
-        for name, value in variables.items():
-            os.environ.pop(name, None)
-            if value is not None:
-                os.environ[name] = value
 
 
 def _exit_if_expected(error: BaseException) -> None:
@@ -84,7 +75,7 @@ def _exit_if_expected(error: BaseException) -> None:
         raise SystemExit(130) from None
     if is_out_of_memory(error):
         message = "out of memory. Close other programs, or use fewer rows or a lower --batch-size."
-    elif isinstance(error, UserError | OSError):
+    elif isinstance(error, UserError) or (isinstance(error, OSError) and not _is_a_slip(error)):
         message = explain(error)
     elif isinstance(error, RuntimeError) and "inline_container" in str(error):  # torch.save's
         message = "could not write the weights. No space left on the disk?"
@@ -94,21 +85,13 @@ def _exit_if_expected(error: BaseException) -> None:
     raise SystemExit(1) from None
 
 
-@contextmanager
-def interrupt_afterwards() -> Iterator[None]:
-    """Ctrl-C in the middle of `import torch` can abort Python, so it waits for the end."""
-    before = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(before):
-        yield
-        return
-    pressed = []
-    signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
-    if pressed:
-        raise KeyboardInterrupt
+def _is_a_slip(error: OSError) -> bool:
+    """Whether it was the user's own line that asked for a file, and the disk is not to blame."""
+    names = [
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)
+    ]
+    *_, last = (name for name in names if name.startswith(("fashionlab.", *SCRIPTS)))
+    return last.startswith(SCRIPTS) and error.errno not in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _drop_missing_backend() -> None:

@@ -1,7 +1,6 @@
-"""The flags of the two scripts. Nothing slow is imported here, so --help answers at once."""
+"""The flags of the two scripts."""
 
 import argparse
-import os
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
@@ -49,6 +48,17 @@ def filled(text: str) -> str:
     return text
 
 
+def run_flags(parser: Parser) -> argparse.Namespace:
+    """Its own flags, and a `run` and a `model` to give to load_run."""
+    from fashionlab.cli import own_model  # needs torch
+
+    parser.add_argument("run", nargs="?", help="a results folder (default: outputs)")
+    parser.add_argument("--model", type=filled, metavar="FILE.py:NAME", help=MODEL_HELP)
+    flags = parser.parse_args()
+    flags.model = flags.model and own_model.load(flags.model)
+    return flags
+
+
 def data_flags() -> argparse.Namespace:
     parser = _script_parser("Find, check and describe the data.")
     parser.add_argument(
@@ -58,7 +68,7 @@ def data_flags() -> argparse.Namespace:
         type=number(int, "a row number, counted from 0", lambda row: row >= 0),
         help="draw these training rows, counted from 0; with none, a sheet of each class",
     )
-    return _parse(parser)
+    return parser.parse_args()
 
 
 def training_flags() -> argparse.Namespace:
@@ -99,6 +109,13 @@ def training_flags() -> argparse.Namespace:
         help="pull of the weights toward 0; several are compared too",
     )
     add(
+        "--train-size",
+        type=count,
+        nargs="+",
+        metavar="N",
+        help="train on only so many images; several show whether more data would help",
+    )
+    add(
         "--seed",
         type=number(int, "a whole number from 0 to 4294967295", lambda n: 0 <= n < 2**32),
         metavar="N",
@@ -112,7 +129,7 @@ def training_flags() -> argparse.Namespace:
         "(0.1 with --patience or several values)",
     )
     add("--patience", type=count, metavar="N", help="stop after N epochs without a better one")
-    return _parse(parser)
+    return parser.parse_args()
 
 
 def _script_parser(description: str, epilog: str | None = None) -> Parser:
@@ -123,14 +140,14 @@ def _script_parser(description: str, epilog: str | None = None) -> Parser:
         "--data",
         type=filled,
         metavar="SOURCE",
-        help="kaggle, zalando, sample, or a folder of CSVs or of pictures (default: the variable "
+        help="kaggle, zalando, sample, or a folder, zip or file of your own (default: the variable "
         "FASHION_DATA; else what is on disk, else a download, else the sample)",
     )
+    parser.add_argument(
+        "--features",
+        choices=("siglip", "dinov2"),
+        default="siglip",
+        help="the pretrained network for photographs: siglip (the default) needs fewer of them, "
+        "and dinov2 is smaller and four times as quick",
+    )
     return parser
-
-
-def _parse(parser: Parser) -> argparse.Namespace:
-    flags = parser.parse_args()
-    if flags.data:
-        os.environ["FASHION_DATA"] = flags.data  # where data_prep looks, until the command ends
-    return flags

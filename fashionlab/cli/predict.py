@@ -1,39 +1,35 @@
 """Classify pictures, folders of them and CSVs with a saved run."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from fashionlab.cli import answers_csv, own_model, scoring
-from fashionlab.data import csv_file, files
+from fashionlab.arrays import PIXELS, row_hashes
+from fashionlab.cli import own_model, scoring
+from fashionlab.cli.scoring import Answer
+from fashionlab.data import csv_file, files, finding
 from fashionlab.errors import UserError, explain, note
-from fashionlab.paths import is_marked, is_untouched, write_replaceable
-from fashionlab.pictures import finding
-from fashionlab.runs.classifier import STRANGER, Classifier, Prediction
+from fashionlab.paths import ANSWERS_MARK, PLOT_MARK, is_marked, write_replaceable
+from fashionlab.runs import spreadsheet
+from fashionlab.runs.classifier import Classifier
 from fashionlab.runs.loading import load_run
 from fashionlab.text import some
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".zip")
-PREVIEW_MARK = "fashionlab preview"
+COLUMNS = ["source", "label", "class", "probability"]
 PREVIEWED = 24
 BATCH = 64
-
-
-class Answer(NamedTuple):
-    source: str
-    picture: Any  # its file, or its row of a CSV
-    pixels: Any  # as prepared
-    prediction: Prediction
 
 
 def main(
     paths: list[Path], run: Path, model: str | None, csv: Path | None, preview: Path | None
 ) -> None:
-    inside = {path: _pictures_in(path) for path in paths if path.is_dir()}
+    inside = {p: list(filter(finding.is_picture, finding.walk(p))) for p in paths if p.is_dir()}
     _check_outputs([file for path in paths for file in inside.get(path, [path])], csv, preview)
     classifier = load_run(run, own_model.load(model) if model else None)
     print(f"Run: {classifier}\n")
@@ -52,15 +48,14 @@ def main(
             for table in group:
                 answers += _answer_table(classifier, table, failures)
 
-    if any(answer.prediction.name == STRANGER for answer in answers):
-        print(f"'{STRANGER}' catches a hat among garments, but not a skirt among dresses.")
+    if any(answer.prediction.doubt for answer in answers):
+        print(
+            f"'{classifier.encoder.unfit}' catches a hat among garments, not a skirt among dresses."
+        )
     for failure in failures:
         note(f"error: {failure}")
     if csv and answers:
-        names = classifier.classes.names
-        rows = [answers_csv.row(answer.source, answer.prediction, names) for answer in answers]
-        content = answers_csv.header(names) + "".join(rows)
-        write_replaceable(csv, content.encode("utf-8", "backslashreplace"))
+        write_replaceable(csv, spreadsheet.content(_cells(answers, classifier.classes.names)))
         print(f"Probabilities saved: {csv}")
     if preview and answers:
         _draw(classifier, answers[:PREVIEWED], preview)
@@ -72,13 +67,18 @@ def main(
 
 def _kind(path: Path, classifier: Classifier) -> str:
     if path.is_dir():
-        return "folders" if classifier.classes.find(path.name) is None else "classes"
+        return "classes" if scoring.is_class(path, classifier.classes) else "folders"
     return "tables" if path.suffix.lower() in TABLE_SUFFIXES else "pictures"
 
 
-def _pictures_in(folder: Path) -> list[Path]:
-    pictures = filter(finding.is_picture, finding.walk(folder))
-    return [file for file in pictures if not is_marked(file, PREVIEW_MARK.encode())]
+def _cells(answers: list[Answer], names: list[str]) -> Iterator[list[str]]:
+    headings = [f"{name} (class)" if name.lower() in COLUMNS else name for name in names]
+    yield COLUMNS + list(map(spreadsheet.name, headings))
+    for answer in answers:
+        said = answer.prediction
+        label = "" if said.label is None else str(said.label)
+        shares = map(spreadsheet.share, [said.probability, *map(said.probabilities.get, names)])
+        yield [spreadsheet.path(answer.source), label, spreadsheet.name(said.name), *shares]
 
 
 def _check_outputs(inputs: list[Path], table: Path | None, preview: Path | None) -> None:
@@ -86,16 +86,15 @@ def _check_outputs(inputs: list[Path], table: Path | None, preview: Path | None)
         raise UserError("--preview writes a PNG, so its name must end in .png.")
     if table and preview and table.resolve() == preview.resolve():
         raise UserError("--csv and --preview name the same file.")
-    for output in (table, preview):
+    for output, mark in ((table, ANSWERS_MARK), (preview, PLOT_MARK)):
         if output is None or not output.exists():
             continue
         if any(path.exists() and path.samefile(output) for path in inputs):
             raise UserError(f"{output} is one of the inputs. Name another file to write.")
         # `--preview *.png` is an easy slip, so only our own earlier output is replaced.
-        is_ours = is_untouched(output) or is_marked(output, PREVIEW_MARK.encode())
-        if not output.is_file() or (output.stat().st_size and not is_ours):
+        if not output.is_file() or (output.stat().st_size and not is_marked(output, mark)):
             raise UserError(
-                f"{output} exists, and predict did not write it as it now is. "
+                f"{output} exists, and predict did not write it. "
                 "Name another file, or delete that one."
             )
 
@@ -105,7 +104,7 @@ def _answer_pictures(
 ) -> list[Answer]:
     answers = []
     prepared = tqdm(
-        classifier.prepare(paths),
+        classifier.encoder.prepare(paths),
         total=len(paths),
         unit=" pictures",
         leave=False,
@@ -118,7 +117,7 @@ def _answer_pictures(
         batch = [(result, path) for result, path in batch if not isinstance(result, UserError)]
         predictions = classifier.classify(np.array([result.row for result, _ in batch]))
         new = [
-            Answer(str(path), path, result.pixels, prediction)
+            Answer(str(path), path, result.row, result.known_as, prediction)
             for (result, path), prediction in zip(batch, predictions, strict=True)
         ]
         _print(new)
@@ -134,17 +133,20 @@ def _answer_folders(
     for folder, paths in folders.items():
         if not paths:
             failures.append(f"{folder} holds no pictures.")
+        own = (
+            (folder.name or folder.resolve().name,)
+            if scoring.is_class(folder, classifier.classes)
+            else ()
+        )
         for answer in _answer_pictures(classifier, paths, failures):
             answers.append(answer)
-            if (label := scoring.label_of(answer.picture, folder, classifier)) is not None:
+            inner = answer.picture.parent.relative_to(folder).parts
+            if (label := scoring.label_of(own + inner, classifier.classes)) is not None:
                 known.append(answer)
                 labels.append(label)
     if known:
-        place, images = some(list(map(str, folders)), 2), np.array([a.pixels for a in known])
-        predictions = [answer.prediction for answer in known]
-        print(
-            scoring.accuracy(classifier, place, "pictures", images, np.array(labels), predictions)
-        )
+        place = some(list(map(str, folders)), 2)
+        print(scoring.accuracy(classifier, place, "pictures", known, np.array(labels)))
         if len(known) < len(answers):
             print(f"Not counted: {len(answers) - len(known):,} in no folder named for a class.\n")
     return answers
@@ -152,7 +154,7 @@ def _answer_folders(
 
 def _answer_table(classifier: Classifier, path: Path, failures: list[str]) -> list[Answer]:
     try:
-        if classifier.takes_photos:
+        if np.prod(classifier.encoder.view_shape) != PIXELS:
             raise UserError(f"{path} is a table, but this run was trained on photographs.")
         table = csv_file.read(files.only_file(path))
         labels = classifier.classes.labels_of(table) if table.labels else None
@@ -161,15 +163,16 @@ def _answer_table(classifier: Classifier, path: Path, failures: list[str]) -> li
         return []
     if table.remark:
         note(f"{path}: {table.remark}")
-    predictions = classifier.classify(table.images)
+    rows = table.images
+    found = zip(rows, row_hashes(rows), classifier.classify(rows), strict=True)
     answers = [
-        Answer(f"{path} row {row}", table.images[row], table.images[row], prediction)
-        for row, prediction in enumerate(predictions)
+        Answer(f"{path} row {at}", row, row, known_as, said)
+        for at, (row, known_as, said) in enumerate(found)
     ]
     _print(answers)
     if labels is not None:
-        print(scoring.accuracy(classifier, str(path), "rows", table.images, labels, predictions))
-    if odd := scoring.oddity(classifier, table.images, labels):
+        print(scoring.accuracy(classifier, str(path), "rows", answers, labels))
+    if odd := classifier.encoder.oddity(rows, labels):
         print(f"Warning: beside the training images, those in {path} look {odd}.")
     return answers
 
@@ -180,19 +183,20 @@ def _print(answers: list[Answer]) -> None:
 
 
 def _draw(classifier: Classifier, answers: list[Answer], path: Path) -> None:
-    from fashionlab.cli import showing  # Matplotlib is slow to import
+    from fashionlab.plots import fonts, style  # Matplotlib is slow to import
     from fashionlab.plots.sheets import Tile, sheet
-    from fashionlab.plots.style import BLUE
 
-    tiles = []
+    tiles, names = [], classifier.classes.names
+    legible = dict(zip(names, fonts.legible(names), strict=True))
     for answer in answers:
-        name, top = Path(answer.source).name, answer.prediction.top(3)
-        if classifier.takes_photos:  # it saw the photograph itself
-            tiles.append(Tile(answer.picture, [name, *top]))
-        else:
-            tiles += [Tile(answer.picture, [name]), Tile(answer.pixels, top, BLUE)]
-    columns = min(len(tiles), 4 if classifier.takes_photos else 6)
-    figure = sheet(tiles, columns, "What did the model see, and what did it say?")
+        said = answer.prediction
+        ranked = {legible[name]: share for name, share in said.probabilities.items()}
+        lines = ["A stranger"] * bool(said.doubt) + replace(said, probabilities=ranked).top(3)
+        seen = (
+            answer.row if answer.picture is answer.row else classifier.encoder.view(answer.picture)
+        )
+        tiles += [Tile(answer.picture, [Path(answer.source).name]), Tile(seen, lines, style.BLUE)]
+    figure = sheet(tiles, min(len(tiles), 6), "What did the model see, and what did it say?", names)
     record = classifier.run.record if classifier.run else None
     caption = f"{record.caption}\n{record.model.caveat}".strip() if record else classifier.title
-    showing.save(figure, path, caption, PREVIEW_MARK)
+    write_replaceable(path, style.rendered(figure, caption))

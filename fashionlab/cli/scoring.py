@@ -1,41 +1,56 @@
 """How `predict` did on a CSV or a folder whose right answers are known."""
 
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fashionlab.data import copies, likeness
-from fashionlab.data.dataset import image_hashes
-from fashionlab.data.table import Images, Labels
+from fashionlab.arrays import Labels
+from fashionlab.data.classes import Classes
 from fashionlab.evaluation import is_near_baseline
 from fashionlab.runs.classifier import Classifier, Prediction
-from fashionlab.text import table
+from fashionlab.text import percent, table
 
 
-def label_of(file: Path, top: Path, classifier: Classifier) -> int | None:
-    """The class of the nearest folder that is named for one, up to the folder that was given."""
-    for name in reversed((top.resolve().name, *file.parent.relative_to(top).parts)):
-        if (label := classifier.classes.find(name)) is not None:
-            return label
-    return None
+class Answer(NamedTuple):
+    source: str
+    picture: Any  # its file, or its row of a CSV
+    row: Any  # as prepared
+    known_as: np.uint64
+    prediction: Prediction
+
+
+def is_class(folder: Path, classes: Classes) -> bool:
+    """Whether it is one class's folder, and not a folder of classes that has the name of one."""
+
+    def classes_in(place: Path) -> int:
+        return sum(classes.find(path.name) is not None for path in place.glob("*") if path.is_dir())
+
+    folder = folder.absolute() if folder.name not in ("", "..") else folder.resolve()
+    if classes.find(folder.name) is None:
+        return False
+    return classes_in(folder.parent) > 1 or classes_in(folder) < 2
+
+
+def label_of(folders: tuple[str, ...], classes: Classes) -> int | None:
+    """As in training, the outermost folder that is named for a class decides."""
+    return next((label for label in map(classes.find, folders) if label is not None), None)
 
 
 def accuracy(
-    classifier: Classifier,
-    place: str,
-    things: str,
-    images: Images,
-    labels: Labels,
-    answers: list[Prediction],
+    classifier: Classifier, place: str, things: str, answers: list[Answer], labels: Labels
 ) -> str:
-    right = np.array([answer.label for answer in answers]) == labels
+    names, predictions = classifier.classes.names, [answer.prediction for answer in answers]
+    right = np.array([each.name for each in predictions]) == np.array(names)[labels]
     hits, total = int(right.sum()), len(labels)
-    lines = [f"\nAccuracy on {place}: {hits / total:.2%} ({hits:,} of {total:,})"]
-    lines.append(_trained_on(classifier, images, things))
-    if unanswered := [answer.name for answer in answers if answer.label is None]:
-        lines.append(f"{len(unanswered):,} got '{unanswered[0]}', and count as wrong.")
-    chance = 1 / len(classifier.classes.names)
-    if total >= 10 and is_near_baseline(hits, total, chance):
+    lines = [f"\nAccuracy on {place}: {percent(hits / total, total)} ({hits:,} of {total:,})"]
+    lines.append(_trained_on(classifier, answers, things))
+    if unfit := sum(each.label is None for each in predictions):
+        how = "by their likeliest class" if classifier.encoder.ranks_unfit else "as wrong"
+        lines.append(f"{unfit:,} got '{classifier.encoder.unfit}', and count {how}.")
+    # On one class's pictures, always naming it is no fair rival.
+    chance = np.bincount(labels).max() / total if np.ptp(labels) else 1 / len(names)
+    if total >= 10 and is_near_baseline(hits / total, total, chance):
         lines.append(
             f"Warning: that is not clearly better than a baseline of guessing, {chance:.0%}."
         )
@@ -43,27 +58,22 @@ def accuracy(
     rows = [["Class", "Right", "Of", "Accuracy"]]
     for label in np.unique(labels):
         own = right[labels == label]
-        name = classifier.classes.names[label]
-        rows.append([name, f"{own.sum():,}", f"{len(own):,}", f"{own.mean():.1%}"])
+        rows.append(
+            [names[label], f"{own.sum():,}", f"{len(own):,}", percent(own.mean(), len(own))]
+        )
     return "\n".join([*lines, table(rows), ""])
 
 
-def _trained_on(classifier: Classifier, images: Images, things: str) -> str:
+def _trained_on(classifier: Classifier, answers: list[Answer], things: str) -> str:
     if classifier.run is None:
         return f"Bare weights do not say whether these {things} were in their training data."
-    seen = np.isin(image_hashes(images), classifier.run.arrays["train_hashes"]).sum()
-    if classifier.takes_photos:  # also those that were resized or saved again
-        seen = max(seen, copies.count_in(images, classifier.run.arrays["thumbnails"]))
+    hashes = np.array([answer.known_as for answer in answers])
+    copies = [classifier.encoder.are_copies(answer.row[None])[0] for answer in answers]
+    seen = (np.isin(hashes, classifier.run.arrays["train_hashes"]) | copies).sum()
+    sentence = f"{seen:,} of these {len(answers):,} {things} were in the"
+    if not classifier.run.record.data.rows_are_known:
+        return f"{sentence} training set. The script took rows of its own, and did not say which."
     if not seen:
         return f"None of these {things} were in the model's training data."
-    sentence = f"{seen:,} of these {len(images):,} {things} were in the model's training data"
-    return (
-        f"{sentence}, so this is not a fair test." if seen > len(images) / 100 else f"{sentence}."
-    )
-
-
-def oddity(classifier: Classifier, images: Images, labels: Labels | None) -> str:
-    """How these rows were turned or inverted, beside the training images."""
-    arrays = classifier.run.arrays if classifier.run else {}
-    means = arrays["class_means"] if "class_means" in arrays else likeness.clothes_means()
-    return likeness.oddity(images, labels, means)
+    is_unfair = seen > len(answers) / 100
+    return f"{sentence} model's training data{', so this is not a fair test' if is_unfair else ''}."

@@ -2,30 +2,24 @@
 
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
-from fashionlab import plots
-from fashionlab.data.dataset import SAMPLE_NOTICE, Dataset
+from fashionlab.data.dataset import Dataset
 from fashionlab.errors import note
 from fashionlab.paths import OUTPUT_DIR, write_replaceable
-from fashionlab.plots import style
 from fashionlab.runs.folder import read
-
-
-def save(figure: Figure, path: Path, caption: str = "", maker: str = "fashionlab") -> None:
-    style.add_footer(figure, caption)
-    write_replaceable(path, style.png(figure, maker))
 
 
 def show_training_rows(dataset: Dataset, rows: list[int]) -> None:
     """These rows or, with none, the first few of each class."""
+    from fashionlab import plots  # Matplotlib is slow to import
+    from fashionlab.plots import style
+
     train, names = dataset.train, dataset.classes.names
     pictures = train.files or train.images
     if rows:
         figure, name = plots.training_rows(pictures, train.labels, names, rows), "training_rows.png"
     else:
         figure, name = plots.classes(pictures, train.labels, names), "classes.png"
-    save(figure, OUTPUT_DIR / name, SAMPLE_NOTICE if dataset.is_sample else dataset.release)
+    write_replaceable(OUTPUT_DIR / name, style.rendered(figure, dataset.release))
     print(f"\nPicture saved: {OUTPUT_DIR / name}")
     _open_windows([OUTPUT_DIR / name])
 
@@ -36,6 +30,8 @@ def show_run(folder: Path) -> None:
 
 def _open_windows(paths: list[Path]) -> None:
     from matplotlib import pyplot
+
+    from fashionlab.plots import style
 
     try:
         pyplot.switch_backend(pyplot.get_backend())

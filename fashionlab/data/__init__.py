@@ -1,1 +1,1 @@
-"""From any source to checked arrays and their class names."""
+"""From any source to checked rows, their classes, and which of them are one thing."""

@@ -1,12 +1,14 @@
-"""The checks of a training set against its test set, for every source."""
+"""The one way in which every source's rows are checked, split and made a Dataset."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from fashionlab.data import copies, likeness
+from fashionlab.data import folds
 from fashionlab.data.classes import LISTING, Classes
 from fashionlab.data.dataset import Dataset, Split
+from fashionlab.encoders.encoder import Encoder
 from fashionlab.errors import UserError
 from fashionlab.text import some
 
@@ -14,8 +16,16 @@ from fashionlab.text import some
 MAX_SHARED = 0.1
 
 
-def checked(train: Split, test: Split, folder: Path, classes: Classes, notes: list[str]) -> Dataset:
-    if (shared := _shared(train, test)) > MAX_SHARED * len(test):
+def checked(
+    train: Split, test: Split | None, place: Path, classes: Classes, encoder: Encoder
+) -> Dataset:
+    encoder = encoder.fitted(train.images, train.labels, train.known_things)
+    dataset = Dataset(train, test or train, place.resolve(), classes, encoder, _naming(classes))
+    dataset.doubts.extend(_filed_twice([train, test] if test else [train]))
+    if not test:
+        return _in_folds(dataset)
+
+    if dataset.shared > MAX_SHARED * len(test):
         advice = "Keep each image in one of the two only."
         if classes.are_clothes:
             advice = (
@@ -23,45 +33,56 @@ def checked(train: Split, test: Split, folder: Path, classes: Classes, notes: li
                 "Take both files from one source."
             )
         raise UserError(
-            f"{folder}: {_overlap(shared, test)}, so the test would flatter the model. {advice}"
+            f"{place}: {dataset.overlap}, so the test would flatter the model. {advice}"
         )
-    if not classes.are_clothes:
-        notes = [*notes, _naming(classes)]
-    return Dataset(train, test, folder.resolve(), classes, notes, warnings(train, test, classes))
+    if test.files:
+        near = np.isin(test.things, train.things) & ~np.isin(test.hashes, train.hashes)
+        if names := [f"{file.parent.name}/{file.name}" for file in test.take(near).files]:
+            dataset.doubts.append(
+                f"{len(names):,} of the {len(test):,} test images look like near copies of "
+                f"training images, which flatters the test: {some(names, 3)}."
+            )
+    if odd := encoder.oddity(test.images, test.labels):
+        dataset.doubts.append(f"beside the training images, the test images look {odd}.")
+    return dataset
 
 
-def _naming(classes: Classes) -> str:
+def _in_folds(dataset: Dataset) -> Dataset:
+    rows, names = dataset.train, dataset.classes.names
+    found = folds.assign(rows.labels, rows.things)
+    dataset = replace(dataset, test=rows.take(found != folds.UNTESTED), folds=found)
+    if lone := np.setdiff1d(rows.labels, dataset.test.labels).tolist():
+        dataset.doubts.append(
+            f"{some([names[label] for label in lone])} cannot be tested: in each, all the pictures "
+            "show one thing, as a burst does. They are trained on. Add other things or places."
+        )
+    if len(rows) <= folds.MOST_IN_FOLDS:
+        return dataset
+    dataset.notes.append("There is no test set, so a fifth of each class is held out.")
+    return dataset.first_fold()
+
+
+def _filed_twice(splits: list[Split]) -> list[str]:
+    first: dict[int, tuple[Path, int]] = {}
+    pairs = []
+    for split in splits:
+        for file, known_as, label in zip(split.files, split.hashes, split.labels, strict=False):
+            other, its_label = first.setdefault(known_as, (file, label))
+            if its_label != label:
+                pairs.append(f"{other} and {file}")
+    return [f"the same picture is filed under two classes: {some(pairs, 5)}."] if pairs else []
+
+
+def _naming(classes: Classes) -> list[str]:
     count = len(classes.names)
+    if classes.are_clothes:
+        return []
     if classes.names != classes.written:
         pairs = [f"{a} is {b}" for a, b in zip(classes.written, classes.names, strict=True)]
-        return f"{LISTING} names the {count} classes: {some(pairs)}."
-    return (
+        return [f"{LISTING} names the {count} classes: {some(pairs)}."]
+    if not all(name.lstrip("-").isdigit() for name in classes.names):
+        return []
+    return [
         f"This is not Fashion-MNIST. It has {count} classes: {some(classes.names)}. "
         f"To name them, put a {LISTING} beside the data, with one name a line."
-    )
-
-
-def warnings(train: Split, test: Split, classes: Classes) -> list[str]:
-    """What could make a test of one after training on the other mislead."""
-    found = []
-    if shared := _shared(train, test):
-        found.append(f"{_overlap(shared, test)}, which flatters the test.")
-    if unseen := [classes.names[label] for label in np.setdiff1d(test.labels, train.labels)]:
-        found.append(f"the test set has {some(unseen)}, but no training image does.")
-    if train.are_photos:
-        # No error, since different pictures from a fixed camera look like copies too.
-        if (alike := copies.count_in(test.pixels, train.pixels) - shared) > 0:
-            found.append(f"{alike:,} of the test images look like copies of training images.")
-    elif len(train.images) == len(train) and len(test.images) == len(test):
-        means = likeness.class_means(train.images, train.labels, len(classes.names))
-        if odd := likeness.oddity(test.images, test.labels, means):
-            found.append(f"beside the training images, the test images look {odd}.")
-    return found
-
-
-def _shared(train: Split, test: Split) -> int:
-    return int(np.isin(test.hashes, train.hashes).sum())
-
-
-def _overlap(shared: int, test: Split) -> str:
-    return f"{shared:,} of the {len(test):,} test images are also training images"
+    ]

@@ -1,14 +1,16 @@
 """Which classes the data has, in which order, and what they are called."""
 
-import json
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fashionlab.data import likeness
+from fashionlab.arrays import Labels, spread
+from fashionlab.data import clothes
 from fashionlab.data.files import DataFile
-from fashionlab.data.table import MAX_CLASSES, Labels, Table, is_number, number
+from fashionlab.data.table import MAX_CLASSES, Table, is_number, number
+from fashionlab.encoders.likeness import ENOUGH
 from fashionlab.errors import UserError
 from fashionlab.text import some
 
@@ -39,8 +41,9 @@ class Classes:
             keys = [identity(spelling) for spelling in spellings]
             if identity(label) in keys:
                 return keys.index(identity(label))
-        if is_number(label):
-            return None
+        if is_number(label):  # a table spells 007 as 7
+            alike = [at for at, name in enumerate(self.written) if number(name) == number(label)]
+            return alike[0] if len(alike) == 1 and number(label).is_integer() else None
         # A folder cannot be called T-shirt/top, so compare the letters alone.
         names = CLOTHING_NAMES if self.are_clothes else self.names
         letters = _letters(label)
@@ -63,20 +66,22 @@ class Classes:
 CLOTHES = Classes(CLOTHING_NAMES, [str(label) for label in range(10)], are_clothes=True)
 
 
-def identity(label: str) -> tuple[int, float, str]:
-    """Equal for 3 and 3.0, and for cat and Cat. It sorts numbers as numbers, then words."""
-    if is_number(label):
-        return 0, number(label), ""
-    # Among single letters, a and A may be two classes.
-    return 1, 0, label.casefold() + label if len(label) == 1 else label.casefold()
+def identity(label: str) -> str:
+    """Equal for cat and Cat, and for a name as it is typed and as a Mac stores it."""
+    label = unicodedata.normalize("NFC", label)
+    return label if len(label) == 1 else label.casefold()  # a and A may be two classes
+
+
+def _order(label: str) -> tuple[bool, float, str, str]:
+    """Numbers as numbers, then words."""
+    return not is_number(label), number(label) if is_number(label) else 0, label.casefold(), label
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.casefold())
+    return re.sub(r"[\W_]", "", identity(text).casefold())
 
 
 def holds_clothes(table: Table) -> bool:
-    """Labels from 0 to 9 say nothing, since digits have them too. So the images decide."""
     if table.images.dtype != np.uint8 or not table.labels:
         return False
     found = [CLOTHES.find(label.text) for label in table.labels]
@@ -84,8 +89,8 @@ def holds_clothes(table: Table) -> bool:
     known = np.flatnonzero(labels >= 0)
     if len(known) <= len(labels) / 2:
         return False
-    rows = known[:: max(len(known) // likeness.ENOUGH, 1)]
-    return likeness.are_clothes(table.images[rows], labels[rows])
+    rows = known[spread(len(known), ENOUGH)]
+    return clothes.are_clothes(table.images[rows], labels[rows])
 
 
 def _has_words_of_its_own(table: Table) -> bool:
@@ -96,12 +101,13 @@ def _has_words_of_its_own(table: Table) -> bool:
     return any(CLOTHES.find(label.text) is None and count >= 3 for label, count in counts)
 
 
-def of(train: Table, test: Table, listing: DataFile | None) -> Classes:
-    names = _read_listing(listing) if listing else []
-    spellings: dict[object, str] = {}
-    for label in train.labels + test.labels:
-        spellings.setdefault(identity(label.text), label.text)
-    written = sorted(spellings.values(), key=identity)
+def of(tables: list[Table], listing: DataFile | None) -> Classes:
+    """The first table is the one for training."""
+    names, train = _read_listing(listing) if listing else [], tables[0]
+    spellings: dict[str, str] = {}
+    for label in (label for table in tables for label in table.labels):
+        spellings.setdefault(identity(label.text), unicodedata.normalize("NFC", label.text))
+    written = sorted(spellings.values(), key=_order)
 
     if holds_clothes(train) and not _has_words_of_its_own(train):
         if not names:
@@ -117,32 +123,37 @@ def of(train: Table, test: Table, listing: DataFile | None) -> Classes:
     return classes
 
 
-def _named(written: list[str], names: list[str], listing: object) -> Classes:
-    listed = {identity(name) for name in names}
-    unlisted = [label for label in written if identity(label) not in listed]
-    if not unlisted:  # the labels are the names already, so the file gives only their order
-        return Classes(names, names)
-    numbered = all(map(is_number, written))
-    if len(names) == len(written) and (numbered or unlisted == written):
-        return Classes(names, written)
-    lines = [str(line) for line in range(len(names))]
-    if set(written) < set(lines) and "0" in written:  # without a 0, they might count from 1
-        return Classes(names, lines)
+def _named(written: list[str], lines: list[str], listing: object) -> Classes:
+    labels = set(map(identity, written))
+    if labels <= set(map(identity, lines)):  # the labels are the names, and this is their order
+        return Classes(lines, lines)
+    pairs = [re.split(r"\s*[:=]\s*", line, maxsplit=1) for line in lines]
+    if all(len(pair) == 2 for pair in pairs) and labels <= {identity(pair[0]) for pair in pairs}:
+        spelled, names = (_different(list(side), listing) for side in zip(*pairs, strict=True))
+        return Classes(names, spelled)
+    if not all(map(is_number, written)):
+        raise UserError(
+            f"{listing} does not say which of its names is {some(written)}. Only numbers are "
+            f"named by their order. Write a line for each class, as in '{written[0]}: its name'."
+        )
+    if len(lines) == len(written):
+        return Classes(lines, written)
+    places = [str(place) for place in range(len(lines))]
+    if set(written) < set(places) and "0" in written:  # without a 0, they might count from 1
+        return Classes(lines, places)
     raise UserError(
-        f"{listing} names {len(names)} classes, which do not match the data's {len(written)} "
+        f"{listing} names {len(lines)} classes, which do not match the data's {len(written)} "
         f"labels: {some(written)}. Write one name a line, in that order."
     )
 
 
 def _read_listing(file: DataFile) -> list[str]:
-    with file.open() as stream:
-        content = stream.read(100_000)
-    try:
-        lines = content.decode(json.detect_encoding(content)).splitlines()
-    except UnicodeDecodeError as error:
-        raise UserError(f"{file} is not in UTF-8. Save it again with that encoding.") from error
-    names = [line.strip() for line in lines if line.strip()]
+    lines = unicodedata.normalize("NFC", file.text(100_000)).splitlines()
+    return _different([line.strip() for line in lines if line.strip()], file)
+
+
+def _different(names: list[str], listing: object) -> list[str]:
     for at, name in enumerate(names[: MAX_CLASSES + 1]):
         if identity(name) in map(identity, names[:at]):
-            raise UserError(f"{file} names {name!r} twice. Each class needs a name of its own.")
+            raise UserError(f"{listing} names {name!r} twice. Each class needs a name of its own.")
     return names

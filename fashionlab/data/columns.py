@@ -3,9 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
-from fashionlab.data.table import MAX_CLASSES, PIXELS, SIDE, is_number, number
+from fashionlab.arrays import PIXELS, SIDE
+from fashionlab.data.table import MAX_CLASSES, is_number, number
 from fashionlab.errors import UserError
 from fashionlab.text import some
 
@@ -35,8 +38,22 @@ def is_header(cells: list[str]) -> bool:
     return mostly_words or {str(n) for n in range(1, PIXELS)} <= set(cells)
 
 
-def without_header(width: int, column: Column, where: str) -> Columns:
+def pixels_of(frame: Any) -> Any:
+    """A DataFrame is read as a CSV is: by its columns' names, without its labels or its index."""
+    if PIXELS not in range(frame.shape[1] - 10, frame.shape[1] + 1):
+        return frame
+    names = [str(name) for name in frame.columns]
+    found = by_name(names, lambda at: list(map(str, frame.iloc[:, at])), "the DataFrame")
+    return frame.iloc[:, found.pixels]
+
+
+def without_header(width: int, column: Column, where: str, like: Columns | None) -> Columns:
+    """`like` is the training file's columns, which settle what a few rows cannot."""
     names = [str(position + 1) for position in range(width)]
+    if like and len(like.names) == width:
+        with suppress(UserError):
+            return Columns(names, *_by_content(list(range(width)), column, where))
+        return Columns(names, like.pixels, like.label)
     return Columns(names, *_by_content(list(range(width)), column, where))
 
 
@@ -58,7 +75,7 @@ def by_name(names: list[str], column: Column, where: str) -> Columns:
     if not numbers:
         raise NoPixelsError(
             f"{where}: found no pixel columns, only {some(names, 5)}. Expected a label and 784 "
-            "pixels. If it lists picture files, put those in a folder for each class."
+            "pixels."
         )
     start = 0 if 0 in numbers else 1
     absent = sorted(set(range(start, start + PIXELS)) - set(numbers))
@@ -80,7 +97,7 @@ def _pixel_number(name: str) -> int:
 def _only_other(names: list[str], pixels: list[int], column: Column, where: str) -> int | None:
     """The one column that is neither a pixel nor an index, whatever its name."""
     others = sorted(set(range(len(names))) - set(pixels))
-    others = [at for at in others if not _is_index(names[at], column(at))]
+    others = [at for at in others if not is_index(names[at], column(at))]
     if len(others) > 1:
         raise UserError(
             f"{where}: cannot tell which column holds the labels: "
@@ -89,7 +106,7 @@ def _only_other(names: list[str], pixels: list[int], column: Column, where: str)
     return others[0] if others else None
 
 
-def _is_index(name: str, cells: list[str]) -> bool:
+def is_index(name: str, cells: list[str]) -> bool:
     """An index has another value in every row. In a few rows, labels may too."""
     if len(set(cells)) > MAX_CLASSES:
         return True

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fashionlab.arrays import PIXELS
 from fashionlab.data import columns
 from fashionlab.data.files import DataFile
 from fashionlab.data.levels import Levels
-from fashionlab.data.table import MAX_CLASSES, PIXELS, Label, Table, check_size, is_number, number
+from fashionlab.data.table import MAX_CLASSES, Label, Table, check_size, is_number, number
 from fashionlab.errors import UserError
 
 SEPARATORS = ",;\t"
@@ -36,14 +37,18 @@ class Layout(NamedTuple):
     skip: int  # title and header lines
 
 
-def read_labelled(file: DataFile) -> Table:
-    return read(file, need_labels=True)
+def read_labelled(file: DataFile, like: DataFile | None = None) -> Table:
+    """`like` is the training file, if this is the test file."""
+    return read(file, True, like)
 
 
-def read(file: DataFile, need_labels: bool = False) -> Table:
-    layout = _layout(file)
+def read(file: DataFile, need_labels: bool = False, like: DataFile | None = None) -> Table:
+    layout = _layout(file, like)
     if need_labels and layout.columns.label is None:
-        raise UserError(f"{file} has no labels. Expected a column named 'label' beside the pixels.")
+        raise UserError(
+            f"{file} has no labels. Expected a column named 'label' beside the pixels. "
+            "With no labelled test file, name the training file itself."
+        )
     # Counting first refuses an oversized file before any of it is parsed.
     count = 0
     for count, _ in enumerate(islice(_lines(file), layout.skip, None), 1):
@@ -60,7 +65,7 @@ def read(file: DataFile, need_labels: bool = False) -> Table:
         labels.add(cells, numbers)
     names = [layout.columns.names[at] for at in layout.columns.pixels]
     images, remark = levels.finish(str(file), names)
-    return Table(images, labels.found, np.array(labels.codes, np.int64), remark)
+    return file.upright(Table(images, labels.found, np.array(labels.codes, np.int64), remark))
 
 
 class LabelColumn:
@@ -117,9 +122,9 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
-def _layout(file: DataFile) -> Layout:
+def _layout(file: DataFile, like: DataFile | None = None) -> Layout:
     (at, line), skip = _first_row(file)
-    separator, where = _separator(line), f"{file}, line {at:,}"
+    separator, where = separator_in(line), f"{file}, line {at:,}"
     first = [cell.strip("# ") for cell in _cells(line, separator)]
     while not first[-1]:  # a trailing separator
         first.pop()
@@ -136,10 +141,12 @@ def _layout(file: DataFile) -> Layout:
 
     if has_header:
         return Layout(file, separator, columns.by_name(first, column, where), True, skip)
-    return Layout(file, separator, columns.without_header(len(first), column, where), False, skip)
+    usual = _layout(like).columns if like else None
+    found = columns.without_header(len(first), column, where, usual)
+    return Layout(file, separator, found, False, skip)
 
 
-def _separator(line: str) -> str:
+def separator_in(line: str) -> str:
     # Decimal commas outnumber semicolons, so a comma separates only where nothing else does.
     return next((s for s in ";\t" if line.count(s) > line.count(",") / 2), ",")
 
@@ -151,7 +158,7 @@ def _first_row(file: DataFile) -> tuple[Line, int]:
     if not top:
         raise UserError(f"{file} is empty. Download or save it again.")
     rows = [
-        [cell for cell in _cells(text, _separator(text)) if cell.strip("# ")] for _, text in top
+        [cell for cell in _cells(text, separator_in(text)) if cell.strip("# ")] for _, text in top
     ]
     widths = {len(row) for row in rows}
     if len(rows) > 1 and len(widths) == 1 and min(widths) > 1:  # a table, however narrow
@@ -160,7 +167,7 @@ def _first_row(file: DataFile) -> tuple[Line, int]:
         # A title has few cells, and no run of numbers: that would be a row cut short.
         if len(row) >= TITLE_CELLS or sum(map(is_number, row)) > len(row) / 2:
             return top[skip], skip
-    raise UserError(
+    raise columns.NoPixelsError(
         f"{file} does not start with a table of 784 pixels a row, separated by commas, "
         f"semicolons or tabs. It starts with {top[0][1][:40]!a}."
     )

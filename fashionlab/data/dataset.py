@@ -1,4 +1,4 @@
-"""The arrays that every source ends in, and the release they belong to."""
+"""The rows that every source ends in, and the release they belong to."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
@@ -9,8 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fashionlab.arrays import PIXELS, Hashes, Labels, Rows, row_hashes
 from fashionlab.data.classes import CLOTHES, Classes
-from fashionlab.data.table import Images, Labels, to_numpy
+from fashionlab.data.folds import UNTESTED
+from fashionlab.encoders.encoder import Encoder
+from fashionlab.encoders.pixels import Pixels, things_in
+from fashionlab.text import some
 
 ZALANDO = "Zalando's current release"
 KAGGLE = "Kaggle's release (Zalando's first)"
@@ -28,44 +32,43 @@ FIRST_LABELS = {
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    images: NDArray[Any]  # a row for each: 784 grey levels, or a photograph's features
+    images: Rows  # unscaled
     labels: Labels
     files: list[Path] = field(default_factory=list)  # if each image came from a file of its own
-    thumbnails: Images | None = None  # of photographs
+    known_as: Hashes | None = None  # if its reader said; else an image is known by its row
+    known_things: Hashes | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    @property
-    def are_photos(self) -> bool:
-        return self.thumbnails is not None
-
-    @property
-    def pixels(self) -> Images:
-        """What each image is known by. Features would not do: they vary with the processor."""
-        return self.images if self.thumbnails is None else self.thumbnails
+    @cached_property
+    def hashes(self) -> Hashes:
+        return row_hashes(self.images) if self.known_as is None else self.known_as
 
     @cached_property
-    def hashes(self) -> NDArray[np.uint64]:
-        return image_hashes(self.pixels)
+    def things(self) -> Hashes:
+        """Equal for the images that show one thing."""
+        return things_in(self.images) if self.known_things is None else self.known_things
 
     @cached_property
     def fingerprint(self) -> str:
-        """Names the content, whatever kind of file it came in."""
-        digest = hashlib.sha256(np.ascontiguousarray(self.pixels).data)
+        """Names the content, whatever kind of file it came in, on any processor."""
+        content = self.images if self.images.dtype == np.uint8 else self.hashes
+        digest = hashlib.sha256(np.ascontiguousarray(content).data)
         digest.update(self.labels.astype(np.uint8).data)
         return digest.hexdigest()
 
-    def starts_with(self, labels: Labels) -> bool:
-        return np.array_equal(labels, self.labels[: len(labels)])
-
-    def first(self, count: int) -> "Split":
-        return self if count == len(self) else self.take(np.arange(count))
+    def has(self, labels: Any) -> bool:
+        """Whether these are its labels, all and in order."""
+        return np.array_equal(labels, self.labels)
 
     def take(self, rows: NDArray[Any]) -> "Split":
+        rows = np.arange(len(self))[rows]
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
         files = [self.files[row] for row in rows] if self.files else []
-        thumbnails = None if self.thumbnails is None else self.thumbnails[rows]
-        return Split(self.images[rows], self.labels[rows], files, thumbnails)
+        things = None if self.known_things is None else self.things[rows]
+        return Split(self.images[rows], self.labels[rows], files, self.hashes[rows], things)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +77,43 @@ class Dataset:
     test: Split
     folder: Path
     classes: Classes = CLOTHES
+    encoder: Encoder = field(default_factory=Pixels)
     notes: list[str] = field(default_factory=list)  # what the readers decided
-    warnings: list[str] = field(default_factory=list)  # what could make a test mislead
+    doubts: list[str] = field(default_factory=list)  # what they saw that could mislead
+    # With no test set, each training row's fold. `test` is then those rows again.
+    folds: NDArray[np.int64] | None = None
     source: str = "folder"
     fell_back: bool = False  # the sample, which nobody asked for
+
+    def first_fold(self) -> "Dataset":
+        """With a test set that is apart from the training set."""
+        if self.folds is None:
+            return self
+        train, test = self.train.take(self.folds != 0), self.train.take(self.folds == 0)
+        encoder = self.encoder.fitted(train.images, train.labels, train.known_things)
+        return replace(self, train=train, test=test, encoder=encoder, folds=None)
+
+    @property
+    def test_folds(self) -> NDArray[np.int64] | None:
+        return None if self.folds is None else self.folds[self.folds != UNTESTED]
+
+    @cached_property
+    def shared(self) -> int:
+        """How many test images a model that is tested on them has trained on."""
+        return int(np.isin(self.test.hashes, self.train.hashes).sum()) if self.folds is None else 0
+
+    @property
+    def overlap(self) -> str:
+        return f"{self.shared:,} of the {len(self.test):,} test images are also training images"
+
+    @property
+    def warnings(self) -> list[str]:
+        """What could make the test mislead."""
+        found = [f"{self.overlap}, which flatters the test."] if self.shared else []
+        if unseen := np.setdiff1d(self.test.labels, self.train.labels).tolist():
+            names = some([self.classes.names[label] for label in unseen])
+            found.append(f"the test set has {names}, but no training image does.")
+        return list(dict.fromkeys(found + self.doubts))
 
     @property
     def fingerprint(self) -> str:
@@ -99,40 +135,14 @@ class Dataset:
     def is_sample(self) -> bool:
         return self.release == SAMPLE
 
-    def part(self, split: Split, X: Any, y: Any) -> Split:
-        """The images that X was made from. That is usually `split`, but a script may take any.
-
-        Rows that the script made up are left out of the images, but not of the labels.
-        """
-        labels = to_numpy(y)
-        if split.starts_with(labels):
-            return split.first(len(labels))
-        train, test = self.train, self.test
-        both = Split(
-            np.concatenate([train.images, test.images]),
-            np.concatenate([train.labels, test.labels]),
-            train.files + test.files,
-            np.concatenate([train.pixels, test.pixels]) if train.are_photos else None,
-        )
-        unscaled = to_numpy(X) if train.are_photos else np.rint(to_numpy(X) * 255).astype(np.uint8)
-        row_of = {known: row for row, known in enumerate(image_hashes(both.images))}
-        rows = [row_of[seen] for seen in image_hashes(unscaled) if seen in row_of]
-        return replace(both.take(np.array(rows, int)), labels=labels)
-
     def pictures(self, X_test: Any, y_test: Any) -> Any:
-        """What to draw for these test rows: their files if they have any, else the rows."""
-        files = self.part(self.test, X_test, y_test).files if self.test.files else []
-        return files if len(files) == len(X_test) else X_test
+        """What to draw for these test rows: their files, or themselves, or else blanks."""
+        if self.test.files and self.test.has(y_test):
+            return self.test.files
+        return X_test if X_test.shape[1] == PIXELS else np.zeros((len(X_test), PIXELS))
 
     def __str__(self) -> str:
-        return (
-            f"Source: {self.source} ({self.folder})\n"
-            f"Release: {self.release}, {len(self.train):,} training and "
-            f"{len(self.test):,} test images"
-        )
-
-
-def image_hashes(images: NDArray[Any]) -> NDArray[np.uint64]:
-    """Eight bytes an image: enough to recognise it again."""
-    digests = (hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in images)
-    return np.frombuffer(b"".join(digests), "<u8")
+        size = f"{len(self.train):,} training and {len(self.test):,} test images"
+        if self.folds is not None:
+            size = f"{len(self.train):,} images, tested in folds"
+        return f"Source: {self.source} ({self.folder})\nRelease: {self.release}, {size}"

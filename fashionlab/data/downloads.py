@@ -3,8 +3,6 @@
 import json
 import logging
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -12,8 +10,8 @@ from unittest.mock import patch
 import requests
 from tqdm import tqdm
 
-from fashionlab.data.folder import IDX_NAMES
-from fashionlab.errors import UserError, explain, is_out_of_memory
+from fashionlab.data.reading import IDX_NAMES
+from fashionlab.errors import UserError, explain, explain_status, reported_as
 
 # With its version named, kagglehub does not first ask the server for the latest one.
 KAGGLE_HANDLE = "zalando-research/fashionmnist/versions/4"
@@ -25,10 +23,8 @@ TIMEOUT = (5, 15)
 
 
 def kaggle(scratch: Path) -> Path:
-    try:
+    with reported_as(lambda error: f"kagglehub cannot be imported ({explain(error)})."):
         import kagglehub  # takes most of a second
-    except Exception as error:  # a version that its own dependencies have left behind, say
-        raise UserError(f"kagglehub cannot be imported ({explain(error)}).") from error
 
     send = requests.Session.send
 
@@ -38,14 +34,14 @@ def kaggle(scratch: Path) -> Path:
     # Some of kagglehub's requests have no time-out, so a stalled server would hang it for ever.
     patient = patch.object(requests.Session, "send", send_with_timeout)
     quiet = patch.object(logging.getLogger("kagglehub"), "handlers", [logging.NullHandler()])
-    with _plain_errors(), patient, quiet:
+    with reported_as(_cause), patient, quiet:
         return Path(kagglehub.dataset_download(KAGGLE_HANDLE, output_dir=str(scratch)))
 
 
 def zalando(scratch: Path) -> Path:
     for name in (f"{name}.gz" for name in IDX_NAMES):
         url = f"{ZALANDO_URL}/{name}"
-        with _plain_errors(), requests.get(url, stream=True, timeout=TIMEOUT) as reply:
+        with reported_as(_cause), requests.get(url, stream=True, timeout=TIMEOUT) as reply:
             reply.raise_for_status()
             size = int(reply.headers.get("Content-Length", 0))
             bar = tqdm(desc=name, total=size, unit="B", unit_scale=True, leave=False)
@@ -57,28 +53,11 @@ def zalando(scratch: Path) -> Path:
     return scratch
 
 
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # kagglehub's errors have no common base
-        if is_out_of_memory(error):
-            raise
-        raise UserError(_cause(error)) from error
-
-
 def _cause(error: Exception) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
-        status = error.response.status_code
         if error.response.ok:  # Kaggle also refuses in the body of a reply that says OK
             return f"the server refused: {explain(error)}"
-        advice = {
-            401: ": it wants a valid login",
-            403: ": it refuses access",
-            404: ": the data is not there",
-            429: ": too many requests, try later",
-        }
-        return f"the server answered HTTP {status}{advice.get(status, '')}."
+        return explain_status(error.response.status_code)
     # During the body, requests reports a time-out as a ConnectionError.
     if isinstance(error, requests.Timeout) or "timed out" in str(error):
         return "the server stopped answering."

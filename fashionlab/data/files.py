@@ -3,16 +3,25 @@
 import gzip
 import lzma
 import re
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from fashionlab import cache
+from fashionlab.arrays import PIXELS, SIDE
+from fashionlab.data.table import Table
 from fashionlab.errors import UserError
+from fashionlab.paths import checksum, unused_name
+from fashionlab.text import decoded
 
+MAX_FILES = 100_000
+MAX_UNPACKED = 20  # gigabytes
+ZIPS = (".zip", ".tm")  # the second is a project of Teachable Machine's
 WORKBOOK = "is an Excel workbook or another office file, not a CSV. Save it as CSV."
 IMPOSTORS = {
     rb"\Z": "is empty. Download or save it again.",
@@ -55,15 +64,51 @@ class DataFile:
                     raise UserError(f"{self} {verdict}")
             yield stream
 
+    def text(self, most: int) -> str:
+        with self.open() as stream:
+            return decoded(stream.read(most), self)
+
+    def upright(self, table: Table) -> Table:
+        """EMNIST stores its images on their sides, and only its files' names say so."""
+        if not re.search(r"(?<![a-z])emnist", self.name):
+            return table
+        images = table.images.reshape(-1, SIDE, SIDE).swapaxes(1, 2).reshape(-1, PIXELS)
+        remark = f"EMNIST is stored sideways, so its images are turned upright. {table.remark}"
+        return table._replace(images=images, remark=remark.strip())
+
 
 def contents(path: Path) -> list[DataFile]:
     """The files inside a zip, or else the file itself."""
     file = DataFile(path)
-    if path.suffix.lower() != ".zip":
+    if path.suffix.lower() not in ZIPS:
         return [file]
     with file.open() as stream, zipfile.ZipFile(stream) as archive:
         members = [DataFile(path, name) for name in archive.namelist() if not name.endswith("/")]
     return [member for member in members if not member.name.startswith(".")]
+
+
+def unpacked(path: Path) -> Path:
+    """A folder in the cache with a zip's files."""
+    folder = cache.entry("unpacked", checksum(path))
+    with DataFile(path).open() as stream, zipfile.ZipFile(stream) as archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        size = sum(member.file_size for member in members)  # zipfile reads no more than it claims
+        if len(members) > MAX_FILES or size > MAX_UNPACKED * 1e9:
+            raise UserError(
+                f"{path} holds {len(members):,} files and {size / 1e9:.1f} GB. The limits are "
+                f"{MAX_FILES:,} and {MAX_UNPACKED} GB. Unpack a part of it."
+            )
+        if sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) != size:
+            scratch = unused_name(folder.parent, ".part-")
+            try:
+                archive.extractall(scratch)  # which makes no links, and drops any .. in a name
+                shutil.rmtree(folder, ignore_errors=True)
+                with suppress(OSError):  # another run has just done the same
+                    scratch.rename(folder)
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+            cache.keep_latest(folder.parent, 3)
+    return folder
 
 
 def only_file(path: Path) -> DataFile:

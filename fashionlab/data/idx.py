@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from fashionlab.arrays import PIXELS, SIDE, Images
 from fashionlab.data.files import DataFile
-from fashionlab.data.table import PIXELS, SIDE, Images, Label, Table, check_size
+from fashionlab.data.table import Table, check_size, table_of
 from fashionlab.errors import UserError
 
 UNSIGNED_BYTES = 0x800  # the header's first word is this plus the number of dimensions
@@ -18,12 +19,7 @@ def read(image_file: DataFile, label_file: DataFile) -> Table:
             f"{image_file} has {len(images):,} images, but {label_file} has {len(labels):,} "
             "labels. Take both from one source."
         )
-    values, firsts, codes = np.unique(labels, return_index=True, return_inverse=True)
-    written = [
-        Label(str(value), f"{label_file}, item {first + 1:,}")
-        for value, first in zip(values, firsts, strict=True)
-    ]
-    return Table(images.reshape(-1, PIXELS), written, codes)
+    return image_file.upright(table_of(images.reshape(-1, PIXELS), labels, label_file))
 
 
 def _read(file: DataFile, item_shape: tuple[int, ...]) -> Images:

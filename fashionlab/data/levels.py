@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionlab.data.table import PIXELS, Images
+from fashionlab.arrays import PIXELS, Images
 from fashionlab.errors import UserError
 
 # Pixels divided by their standard deviation reach about 3. No true picture is this dark.

@@ -9,11 +9,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from fashionlab.data import classes, csv_file, files, folder
+from fashionlab.data import classes, csv_file, files, reading
+from fashionlab.data.clothes import SAMPLE_DIR
 from fashionlab.data.dataset import ZALANDO, Dataset, Split
-from fashionlab.data.likeness import SAMPLE_DIR
+from fashionlab.encoders.encoder import Encoder
+from fashionlab.encoders.features import Features
+from fashionlab.encoders.pixels import Pixels
+from fashionlab.encoders.pretrained import NETWORKS
 from fashionlab.errors import UserError, explain, note
-from fashionlab.paths import cache_dir, check_writable, unused_name, user_path
+from fashionlab.paths import cache_dir, check_writable, locked, unused_name, user_path
 
 SERVERS = ("kaggle", "zalando")
 DEBIAN_DIR = Path("/usr/share/datasets/fashion-mnist")
@@ -22,8 +26,10 @@ SCRATCH = ".download-"
 WAY_FORWARD = "If you have the files, name their folder: --data FOLDER."
 
 
-def load(source: str | None) -> Dataset:
-    """`source` is kaggle, zalando, sample or a folder. Only with none does it fall back."""
+def load(source: str | None, features: str = "siglip", device: str = "auto") -> Dataset:
+    """`source` is kaggle, zalando, sample or a path. Only with none does it fall back."""
+    if features not in NETWORKS:
+        raise UserError(f"the features are {' or '.join(NETWORKS)}, not {features!r}.")
     _clear_killed_downloads()
     if not source:
         dataset = _best_at_hand()
@@ -32,7 +38,7 @@ def load(source: str | None) -> Dataset:
     elif source in SERVERS:
         dataset = _on_disk(source) or _download(source)
     elif user_path(source).exists():
-        dataset = folder.read(user_path(source))
+        dataset = reading.read(user_path(source), Features(NETWORKS[features], device, True))
     else:
         raise UserError(f"no folder {source}. The data is kaggle, zalando, sample or a folder.")
     for line in dataset.notes:
@@ -42,17 +48,18 @@ def load(source: str | None) -> Dataset:
     return dataset
 
 
-def split_in(path: Path, find_data: Callable[[], Dataset]) -> Split:
+def split_in(path: Path, find_data: Callable[[], Dataset]) -> tuple[Split, Encoder]:
     """One more CSV, beside the data or at an absolute path, with the data's classes."""
     # Kaggle's two file names stand for the two splits, whichever source they come from.
-    if str(path) in folder.CSV_NAMES:
-        return find_data().train if str(path) == folder.CSV_NAMES[0] else find_data().test
+    if str(path) in reading.CSV_NAMES:
+        data = find_data()
+        return data.train if str(path) == reading.CSV_NAMES[0] else data.test, data.encoder
     file = path if path.is_absolute() else find_data().folder / path
     table = csv_file.read_labelled(files.only_file(file))
     # A file of clothes from elsewhere needs no other data, which might have to be downloaded.
     is_alone = path.is_absolute() and classes.holds_clothes(table)
     known = classes.CLOTHES if is_alone else find_data().classes
-    return Split(table.images, known.labels_of(table))
+    return Split(table.images, known.labels_of(table)), Pixels()
 
 
 def _best_at_hand() -> Dataset:
@@ -70,7 +77,7 @@ def _best_at_hand() -> Dataset:
 
 
 def _sample() -> Dataset:
-    return replace(folder.read(SAMPLE_DIR), source="sample")
+    return replace(reading.read(SAMPLE_DIR, Features()), source="sample")
 
 
 def _on_disk(server: str) -> Dataset | None:
@@ -95,7 +102,7 @@ def _on_disk(server: str) -> Dataset | None:
 
 
 def _read_checked(server: str, place: Path) -> Dataset:
-    dataset = replace(folder.read(place), source=server)
+    dataset = replace(reading.read(place, Features()), source=server)
     # Zalando's server has no TLS, so nothing but the checksum vouches for what it sent.
     if server == "zalando" and dataset.release != ZALANDO:
         raise UserError("the files have the wrong checksum.")
@@ -138,12 +145,10 @@ def _download_folder(server: str) -> Path:
 @contextmanager
 def _scratch_folder(home: Path) -> Iterator[Path]:
     """A folder with a lock that is held for as long as its download is alive."""
-    from filelock import FileLock
-
     scratch = unused_name(home, SCRATCH)
     try:
-        with FileLock(scratch / "lock"):
-            (scratch / "files").mkdir()
+        with locked(scratch / "lock"):
+            (scratch / "files").mkdir(parents=True)
             yield scratch / "files"
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -153,7 +158,7 @@ def _clear_killed_downloads() -> None:
     for scratch in cache_dir().glob(f"*/{SCRATCH}*"):
         from filelock import FileLock
 
-        with suppress(OSError):  # also the time-out of a lock that is held
+        with suppress(OSError, NotImplementedError):  # also the time-out of a lock that is held
             if any(path.name != "lock" for path in scratch.iterdir()):  # else it is just starting
                 with FileLock(scratch / "lock", timeout=0):
                     pass

@@ -6,15 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fashionlab.arrays import Labels, Rows
 from fashionlab.errors import UserError
 
-SIDE = 28
-PIXELS = SIDE * SIDE
 MAX_ROWS = 1_000_000
 MAX_CLASSES = 100
-
-Images = NDArray[np.uint8]  # (N, 784), 0..255
-Labels = NDArray[np.int64]  # (N,), positions in a list of names
 
 
 class Label(NamedTuple):
@@ -23,16 +19,19 @@ class Label(NamedTuple):
 
 
 class Table(NamedTuple):
-    images: NDArray[Any]
+    images: Rows
     labels: list[Label]  # each different label once; empty if the file has none
     codes: Labels  # for each image, a position in `labels`
     remark: str = ""  # what the reader changed, for the user to know
 
 
-def to_numpy(values: Any) -> NDArray[Any]:
-    if hasattr(values, "detach"):  # a tensor, perhaps on a GPU
-        values = values.detach().cpu()
-    return np.asarray(values)
+def table_of(images: Rows, labels: NDArray[Any], where: object) -> Table:
+    values, firsts, codes = np.unique(labels, return_index=True, return_inverse=True)
+    written = [
+        Label(str(value), f"{where}, item {first + 1:,}")
+        for value, first in zip(values, firsts, strict=True)
+    ]
+    return Table(images, written, codes)
 
 
 def number(cell: str) -> float:

@@ -1,11 +1,13 @@
 """From metrics and images to Figures. Nothing here writes a file."""
 
-from fashionlab.plots.charts import confusion_matrix, roc_curves, sweep, training_loss
-from fashionlab.plots.sheets import classes, mistakes, predictions, training_rows, weights
+from fashionlab.plots.charts import confusion_matrix, roc_curves, training_loss
+from fashionlab.plots.choosing import sweep
+from fashionlab.plots.sheets import classes, heat_map, mistakes, predictions, training_rows, weights
 
 __all__ = [
     "classes",
     "confusion_matrix",
+    "heat_map",
     "mistakes",
     "predictions",
     "roc_curves",

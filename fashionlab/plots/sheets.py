@@ -10,10 +10,11 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from fashionlab.data.table import PIXELS, SIDE, to_numpy
+from fashionlab.arrays import PIXELS, SIDE, to_numpy
+from fashionlab.encoders import opening
 from fashionlab.errors import UserError
 from fashionlab.evaluation import Evaluation
-from fashionlab.pictures import opening
+from fashionlab.plots.fonts import legible
 from fashionlab.plots.style import BLUE, ORANGE, add_footer, plain, titled
 
 MOST_ROWS = 100
@@ -26,11 +27,11 @@ class Tile(NamedTuple):
     colour: str = "black"
 
 
-def sheet(tiles: list[Tile], columns: int, question: str) -> Figure:
+def sheet(tiles: list[Tile], columns: int, question: str, names: Sequence[str] = ()) -> Figure:
     rows = max(math.ceil(len(tiles) / columns), 1)
     lines = max((len(tile.lines) for tile in tiles), default=0)
     side = min(8 / columns * 0.9, 1.8)
-    figure = titled(8, rows * (side + 0.17 * lines + 0.2) + 1, question)
+    figure = titled(8, rows * (side + 0.17 * lines + 0.2) + 1, question, names)
     grid = figure.add_gridspec(rows, columns)
     size, letters = (10, 30) if columns < 5 else (8.5, 115 // columns)
     for place, tile in enumerate(tiles):
@@ -59,7 +60,7 @@ def _show(chart: Any, picture: Any) -> None:
 
 def _answer(evaluation: Evaluation, pictures: Pictures, row: int) -> Tile:
     actual, predicted = evaluation.labels[row], evaluation.predictions[row]
-    names, picture = evaluation.class_names, pictures[row]
+    names, picture = legible(evaluation.class_names), pictures[row]
     sureness = f"probability {evaluation.probabilities[row, predicted]:.2f}"
     if actual == predicted:
         return Tile(picture, [f"Right: {names[predicted]}", sureness], BLUE)
@@ -81,16 +82,14 @@ def predictions(evaluation: Evaluation, pictures: Pictures) -> Figure:
     count = len(evaluation.labels)
     rows = np.random.default_rng(42).choice(count, min(9, count), replace=False)
     question = "What does it call some random test images?"
-    return sheet(_answers(evaluation, pictures, rows), 3, question)
+    return sheet(_answers(evaluation, pictures, rows), 3, question, evaluation.class_names)
 
 
 def mistakes(evaluation: Evaluation, pictures: Pictures) -> Figure:
-    wrong = np.flatnonzero(evaluation.predictions != evaluation.labels)
-    confidence = evaluation.probabilities[wrong].max(axis=1)
-    rows = wrong[np.argsort(-confidence, kind="stable")[:15]]
-    figure = sheet(_answers(evaluation, pictures, rows), 5, "Where is it most sure, and wrong?")
-    if not len(wrong):
-        add_footer(figure, "It got every test image right.")
+    tiles = _answers(evaluation, pictures, evaluation.mistakes[:15])
+    figure = sheet(tiles, 5, "Where is it most sure, and wrong?", evaluation.class_names)
+    if not tiles:
+        add_footer(figure, "It made no mistakes.")
     return figure
 
 
@@ -99,27 +98,29 @@ def weights(pixel_weights: Any, class_names: Sequence[str]) -> Figure:
     # A few extreme weights would otherwise wash out the rest.
     scale = np.percentile(np.abs(values), 99) or 1
     maps = colormaps["RdBu"](0.5 + values / scale / 2)
-    tiles = [Tile(picture, [name]) for picture, name in zip(maps, class_names, strict=True)]
+    tiles = [
+        Tile(picture, [name]) for picture, name in zip(maps, legible(class_names), strict=True)
+    ]
     columns = min(len(tiles), 5) if len(tiles) <= 15 else min(math.ceil(len(tiles) / 4), 10)
-    figure = sheet(tiles, columns, "What does each class look for?")
+    figure = sheet(tiles, columns, "What does each class look for?", class_names)
     add_footer(figure, "A bright pixel counts for the class where blue, and against it where red.")
     return figure
 
 
 def classes(pictures: Pictures, labels: Any, class_names: Sequence[str]) -> Figure:
     """The first few pictures of each class."""
-    labels = to_numpy(labels)
+    labels, names = to_numpy(labels), legible(class_names)
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     each = 6 if len(members) <= 10 else 1
     tiles = []
     for n in range(each):
         for rows in members:
             if n < len(rows):
-                tiles.append(Tile(pictures[rows[n]], [class_names[labels[rows[n]]], str(rows[n])]))
+                tiles.append(Tile(pictures[rows[n]], [names[labels[rows[n]]], str(rows[n])]))
             else:
                 tiles.append(Tile(None, []))
     columns = len(members) * 3 if len(members) < 4 else min(len(members), 10)
-    figure = sheet(tiles, columns, "What does each class look like?")
+    figure = sheet(tiles, columns, "What does each class look like?", class_names)
     add_footer(figure, "Under each picture: its class and its row, counted from 0.")
     return figure
 
@@ -127,10 +128,22 @@ def classes(pictures: Pictures, labels: Any, class_names: Sequence[str]) -> Figu
 def training_rows(
     pictures: Pictures, labels: Any, class_names: Sequence[str], rows: list[int]
 ) -> Figure:
-    labels = to_numpy(labels)
+    labels, names = to_numpy(labels), legible(class_names)
     if len(rows) > MOST_ROWS:
         raise UserError(f"at most {MOST_ROWS} rows can be drawn.")
     if max(rows) >= len(labels):
         raise UserError(f"there is no row {max(rows)}: the rows run from 0 to {len(labels) - 1}.")
-    tiles = [Tile(pictures[row], [class_names[labels[row]], f"row {row}"]) for row in rows]
-    return sheet(tiles, min(len(rows), 5), "What is in these training rows?")
+    tiles = [Tile(pictures[row], [names[labels[row]], f"row {row}"]) for row in rows]
+    return sheet(tiles, min(len(rows), 5), "What is in these training rows?", class_names)
+
+
+def heat_map(seen: Any, heat: Any, name: str) -> Figure:
+    """Takes the three things that `where_it_looked` returns."""
+    figure = titled(7, 4.3, f"What makes it say {plain(name, 30)}?")
+    for chart in figure.subplots(1, 2):
+        _show(chart, seen)
+        chart.set_axis_off()
+    share = np.clip(heat / max(heat.max(), 1e-6), 0, 1)
+    chart.imshow(share, cmap="inferno", vmin=0, vmax=1, alpha=0.7)
+    add_footer(figure, "Left: what the model saw. Right: the brighter, the more covering it hurts.")
+    return figure

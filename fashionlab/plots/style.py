@@ -1,11 +1,15 @@
-"""What all plots share: a title that asks a question, the colours, and turning into a PNG."""
+"""What all plots share: a title that asks a question, the colours, and turning into a file."""
 
 import io
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
 
+from fashionlab.plots import fonts
 from fashionlab.text import readable
 
 # Blue against orange stays distinct under the common kinds of colour blindness.
@@ -14,15 +18,26 @@ DPI = 120
 
 
 class Plot(Figure):
-    """A Figure that a notebook shows by itself, whether or not pyplot has been used."""
+    """A Figure that finds fonts for its words, and that a notebook shows by itself."""
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        for text in self.findobj(Text):
+            if not text.get_text().isascii():
+                families = filter(None, map(fonts.family_for, text.get_text()))
+                text.set_fontfamily(list(dict.fromkeys([fonts.USUAL, *families])))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # in a file's name, which no font has
+            super().savefig(*args, **options)
 
     def _repr_png_(self) -> bytes:
-        return png(self)
+        return rendered(self)
 
 
-def titled(width: float, height: float, question: str) -> Figure:
+def titled(width: float, height: float, question: str, class_names: Sequence[str] = ()) -> Figure:
     figure = Plot((width, height), layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.06))
     figure.suptitle(question, size=14)
+    if fonts.legible(class_names) != list(class_names):
+        add_footer(figure, fonts.NO_FONT)
     return figure
 
 
@@ -43,15 +58,10 @@ def add_footer(figure: Figure, text: str) -> None:
             figure.set_layout_engine("tight")  # makes room for it
 
 
-def png(figure: Figure, maker: str = "fashionlab") -> bytes:
+def rendered(figure: Figure, caption: str = "", kind: str = "png") -> bytes:
+    """A file's content. A PNG says that we made it, so that it is never taken for a photograph."""
+    add_footer(figure, caption)
     content = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
-        figure.savefig(
-            content,
-            format="png",
-            dpi=DPI,
-            metadata={"Software": maker},
-            pil_kwargs={"compress_level": 3},
-        )
+    png: Any = {"metadata": {"Software": "fashionlab"}, "pil_kwargs": {"compress_level": 1}}
+    figure.savefig(content, format=kind, dpi=DPI, **(png if kind == "png" else {}))
     return content.getvalue()

@@ -1,36 +1,34 @@
 """A saved run, loaded and ready to classify."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
-from fashionlab.calibration import Calibration
+from fashionlab.arrays import Rows
+from fashionlab.data import columns
 from fashionlab.data.classes import Classes
+from fashionlab.encoders import forms
+from fashionlab.encoders.encoder import Encoder
 from fashionlab.errors import UserError
 from fashionlab.models import score
-from fashionlab.pictures import arrays, features, opening, pixels, strangers
-from fashionlab.pictures.opening import Prepared
-from fashionlab.runs import text
+from fashionlab.runs import prose
 from fashionlab.runs.folder import Run
-from fashionlab.runs.saving import scaled
+from fashionlab.training.calibration import Calibration
 
-NO_ITEM = "no item found"
-STRANGER = "unlike the training pictures"
 BATCH = 512
 
 
 @dataclass(frozen=True)
 class Prediction:
     label: int | None  # None where there is no item, or it is a stranger
-    name: str
+    name: str  # of the likeliest class, even for a stranger
     probabilities: dict[str, float]  # by class name, the likeliest first
+    doubt: str = ""  # why a picture that has probabilities has no label
 
     @property
     def probability(self) -> float | None:
@@ -41,79 +39,88 @@ class Prediction:
         return [f"{name} {share:.1%}" for name, share in likeliest] or [self.name]
 
     def __str__(self) -> str:
-        return ", ".join(self.top(3))
+        likeliest = ", ".join(self.top(3))
+        return f"{self.doubt} ({likeliest})" if self.doubt else likeliest
 
 
 @dataclass(frozen=True)
 class Classifier:
     network: nn.Module
     calibration: Calibration
+    encoder: Encoder
     classes: Classes
     title: str
     weights: Path
     run: Run | None = None  # None for bare weights
-    sample_accuracy: float | None = None  # measured instead
-
-    @property
-    def takes_photos(self) -> bool:
-        return bool(self.run and self.run.record.input.features)
+    remark: str = ""  # on those
 
     def predict(self, pictures: Any) -> list[Prediction]:
         """One prediction for each path, Pillow image or array."""
+        if hasattr(pictures, "columns"):
+            pictures = columns.pixels_of(pictures)
         rows = []
-        for prepared in self.prepare(arrays.as_list(pictures)):
+        for prepared in self.encoder.prepare(forms.as_list(pictures)):
             if isinstance(prepared, UserError):
                 raise prepared
             rows.append(prepared.row)
         return self.classify(np.array(rows))
 
-    def prepare(self, pictures: list[Any]) -> Iterator[Prepared | UserError]:
-        """Make each into a row as the training pictures were, or say why it cannot be."""
-        if self.takes_photos:
-            return features.describe(pictures)
-        look = pixels.Look()
-        if self.run:
-            row = self.run.record.input
-            look = pixels.Look(self.classes.are_clothes, row.background, row.item_size)
-        return opening.each(partial(pixels.prepare, look=look), pictures)
-
-    def classify(self, rows: NDArray[Any]) -> list[Prediction]:
+    def classify(self, rows: Rows) -> list[Prediction]:
         """Predictions for rows that are already prepared."""
-        batches = (rows[start : start + BATCH] for start in range(0, len(rows), BATCH))
-        return [prediction for batch in batches for prediction in self._classify(batch)]
+        names, unfit, predictions = self.classes.names, self.encoder.unfit, []
+        for start in range(0, len(rows), BATCH):
+            batch = rows[start : start + BATCH]
+            scores = self._scores(batch)
+            # Ranked by score, since probabilities can round to a tie.
+            rankings = scores.argsort(dim=1, descending=True, stable=True).tolist()
+            shares = self.calibration(scores).softmax(dim=1).tolist()
+            for ranking, share, is_fit in zip(
+                rankings, shares, self.encoder.are_fit(batch), strict=True
+            ):
+                best, ranked = ranking[0], {names[at]: share[at] for at in ranking}
+                if is_fit:
+                    predictions.append(Prediction(best, names[best], ranked))
+                elif self.encoder.ranks_unfit:
+                    predictions.append(Prediction(None, names[best], ranked, unfit))
+                else:
+                    predictions.append(Prediction(None, unfit, {}))
+        return predictions
 
-    def _classify(self, rows: NDArray[Any]) -> Iterator[Prediction]:
-        scores = score(self.network, torch.from_numpy(scaled(rows)))
+    def where_it_looked(self, picture: Any) -> tuple[NDArray[np.uint8], NDArray[np.float64], str]:
+        """What the model saw, a heat map of that size, and the class that it found likeliest.
+
+        Each part of the picture is covered in turn. A pixel's heat is how far the log-odds of that
+        class then fall, on average.
+        """
+        seen, steps = self.encoder.view(picture), self.encoder.covers
+        edges = np.linspace(0, len(seen), steps + 1).astype(int)
+        spans = [slice(edges[step], edges[step + 2]) for step in range(steps - 1)]
+        patches = [(down, across) for down in spans for across in spans]
+        views = np.repeat(seen[None], 1 + len(patches), axis=0)
+        for view, patch in zip(views[1:], patches, strict=True):
+            view[patch] = np.median(np.concatenate([seen[0], seen[-1], seen[:, 0], seen[:, -1]]), 0)
+        with torch.no_grad():
+            layers = self.encoder.layers()
+            rows = torch.cat([layers(some) for some in torch.from_numpy(views).split(4)])
+        scores = self._scores(rows.numpy())
+        best = int(scores[0].argmax())
+        odds = scores[:, best] - scores[:, torch.arange(scores.shape[1]) != best].logsumexp(dim=1)
+        heat, times = np.zeros((2, *seen.shape[:2]))
+        for patch, fall in zip(patches, (odds[0] - odds[1:]).tolist(), strict=True):
+            heat[patch] += fall
+            times[patch] += 1
+        return seen, heat / times, self.classes.names[best]
+
+    def _scores(self, rows: Rows) -> Tensor:
+        scores = score(self.network, torch.from_numpy(self.encoder.scale(rows)))
         if not scores.isfinite().all():
             raise UserError(f"{self.weights} gives scores that are not finite. Train again.")
-        # Ranked by score, since probabilities can round to a tie.
-        rankings = scores.argsort(dim=1, descending=True, stable=True).tolist()
-        shares, names = self.calibration(scores).softmax(dim=1).tolist(), self.classes.names
-        for ranking, share, is_fit in zip(rankings, shares, self._are_fit(rows), strict=True):
-            if is_fit:
-                best = ranking[0]
-                yield Prediction(best, names[best], {names[at]: share[at] for at in ranking})
-            else:
-                yield Prediction(None, STRANGER if self.takes_photos else NO_ITEM, {})
-
-    def _are_fit(self, rows: NDArray[Any]) -> NDArray[np.bool_]:
-        if self.run and self.takes_photos:
-            least = self.run.record.input.stranger_below or 0
-            return np.asarray(strangers.nearest(rows, self._training_directions) >= least)
-        return pixels.has_item(rows, may_be_noisy=not self.classes.are_clothes)
-
-    @cached_property
-    def _training_directions(self) -> NDArray[np.float32]:
-        assert self.run
-        return self.run.arrays["train_directions"].astype(np.float32)
+        return scores
 
     def __str__(self) -> str:
         if self.run is None:
-            return (
-                f"{self.title}, bare weights with no record ({self.weights}). "
-                f"Accuracy on the bundled sample's test images: {self.sample_accuracy:.2%}"
-            )
+            return f"{self.title}, bare weights with no record ({self.weights}). {self.remark}"
         record = self.run.record
-        summary = f"{self.title}, test accuracy {record.metrics.accuracy:.2%} ({self.run.folder})"
-        lines = [summary, record.notice, record.model.caveat, *text.warnings(record)]
+        summary = f"{self.title}, test accuracy {prose.accuracy(record)} ({self.run.folder})"
+        lines = [summary, record.notice, record.model.caveat, *prose.warnings(record)]
         return "\n".join(filter(None, lines))

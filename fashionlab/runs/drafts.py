@@ -4,7 +4,11 @@ A run is written into a hidden draft folder. Then the old run's files move to ea
 ones move in. run.json goes out first and comes in last, so a folder that has one holds a whole run.
 """
 
+import os
+import shutil
+import signal
 import tempfile
+import threading
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,8 +18,16 @@ from typing import Any
 
 from fashionlab.data.dataset import Dataset
 from fashionlab.errors import UserError, explain, note
-from fashionlab.paths import check_writable, set_aside, unused_name, user_path
-from fashionlab.runs.folder import EARLIER, RECORD, REPORT, is_report, read, write_record
+from fashionlab.paths import (
+    EARLIER,
+    RECORD,
+    check_writable,
+    locked,
+    set_aside,
+    unused_name,
+    user_path,
+)
+from fashionlab.runs.folder import REPORT, is_report, read, write_record
 
 DRAFT_PREFIX = ".unfinished-"
 LOCK = ".lock"
@@ -32,6 +44,8 @@ def choose_folder(folder: Path, dataset: Dataset) -> Path:
         return choose_folder(folder / "sample", dataset)
     try:
         check_writable(folder)
+        if os.path.lexists(folder / EARLIER):
+            check_writable(folder / EARLIER)
     except OSError as error:
         raise UserError(
             f"cannot write to {folder}: {error.strerror or explain(error)}. "
@@ -47,12 +61,14 @@ def draft(output: str | Path, model: Any = None) -> Iterator[Path]:
     """A folder to write a run into. Whatever goes wrong, the model's weights are kept."""
     output = user_path(output)
     folder = unused_name(output, DRAFT_PREFIX)
+    is_made = False
     try:
         folder.mkdir(parents=True)
+        is_made = True
         yield folder
         publish(folder, output)
     except BaseException:
-        if model is not None:
+        if model is not None and (folder.exists() or not is_made):  # else they were published
             _keep_weights(model, folder)
         raise
 
@@ -75,19 +91,17 @@ def _keep_weights(model: Any, folder: Path) -> None:
 
 
 def publish(draft: Path, folder: Path) -> None:
-    from filelock import FileLock  # slow to import, and reading a run does not need it
-
     record = read(draft).record
     record.files = sorted(path.name for path in draft.iterdir() if path.name != RECORD)
     write_record(draft, record)
-    with FileLock(folder / LOCK):  # two runs may finish at once
+    with locked(folder / LOCK), _signals_afterwards():  # two runs may finish at once
         old, archive = _old_run(folder)
         for name in set(record.files) - set(old):
             set_aside(folder / name)
         moves = [(folder / name, archive / name) for name in old]
         moves += [(draft / name, folder / name) for name in (*record.files, RECORD)]
         _move_all(moves)
-    draft.rmdir()
+        draft.rmdir()
     if old:
         print(f"The previous run is now in {archive}")
 
@@ -108,14 +122,33 @@ def _old_run(folder: Path) -> tuple[list[str], Path]:
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """Make every move or, after Ctrl-C or a file that is in use, none."""
+    """Make every move or, if a file is in use or a disk is full, none."""
     begun = []
     try:
         for source, target in moves:
             begun.append((source, target))
-            source.replace(target)
+            shutil.move(source, target)  # earlier/ may be on another disk
     except BaseException:
         for source, target in reversed(begun):
-            if not source.exists():
-                target.replace(source)
+            if source.exists():
+                target.unlink(missing_ok=True)  # half a copy
+            else:
+                shutil.move(target, source)
         raise
+
+
+@contextmanager
+def _signals_afterwards() -> Iterator[None]:
+    """Ctrl-C, `kill` and a closed terminal all wait for the end."""
+    kinds = [kind for kind in signal.Signals if kind.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    if threading.current_thread() is not threading.main_thread():
+        kinds = []
+    came: list[int] = []
+    before = {kind: signal.signal(kind, lambda number, _: came.append(number)) for kind in kinds}
+    try:
+        yield
+    finally:
+        for kind, handler in before.items():
+            signal.signal(kind, handler or signal.SIG_DFL)
+        for number in came:
+            signal.raise_signal(number)

@@ -10,12 +10,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionlab.errors import UserError
-from fashionlab.paths import checksum, is_marked, write_whole
+from fashionlab.errors import UserError, note
+from fashionlab.paths import EARLIER, RECORD, checksum, is_marked, write_whole
 from fashionlab.runs.record import FORMAT, Record
 
-RECORD, ARRAYS, EVALUATION, REPORT = "run.json", "run.npz", "evaluation.txt", "report.html"
-EARLIER = "earlier"
+ARRAYS, EVALUATION, MISTAKES, REPORT = "run.npz", "evaluation.txt", "mistakes.csv", "report.html"
 REPORT_MARK = b'<meta name="generator" content="fashionlab">'
 
 
@@ -70,14 +69,26 @@ def write_record(folder: Path, record: Record) -> None:
     write_whole(folder / RECORD, text.encode())
 
 
-def folders_under(top: Path) -> list[Path]:
-    """Those with a run, but for unfinished and replaced ones."""
-    found = []
-    for record in sorted(top.rglob(RECORD)):
-        between = record.parent.relative_to(top).parts
-        if not any(name == EARLIER or name.startswith(".") for name in between):
-            found.append(record.parent)
-    return found
+def runs_under(tops: list[Path]) -> list[Run]:
+    """Those in these folders and their subfolders, but for unfinished and replaced ones."""
+    found: dict[Path, Run] = {}
+    for top in tops:
+        inside = [record.parent.relative_to(top) for record in sorted(top.rglob(RECORD))]
+        inside = [f for f in inside if not any(n == EARLIER or n[0] == "." for n in f.parts)]
+        if not inside:
+            raise UserError(f"no run in {top} or its subfolders. Train one, or name its folder.")
+        for folder in inside:
+            try:
+                run = read((top / folder).resolve())
+                run.arrays  # noqa: B018 (reading them checks them)
+                found[run.folder] = run
+            except UserError as error:
+                if len(inside) == 1:
+                    raise
+                note(f"Left out: {error}")
+    if not found:
+        raise UserError("none of those runs can be read.")
+    return list(found.values())
 
 
 def is_report(path: Path) -> bool:

@@ -1,30 +1,34 @@
 """Load a run, or bare weights, and make sure that the network is the one that was trained."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from fashionlab import networks
-from fashionlab.calibration import Calibration
-from fashionlab.data import likeness
+from fashionlab.arrays import PIXELS
+from fashionlab.data import clothes
 from fashionlab.data.classes import CLOTHES
-from fashionlab.data.table import PIXELS
+from fashionlab.encoders.encoder import Encoder
+from fashionlab.encoders.features import Features
+from fashionlab.encoders.framing import Look
+from fashionlab.encoders.pixels import Pixels
 from fashionlab.errors import UserError
 from fashionlab.models import MODELS, score
-from fashionlab.paths import OUTPUT_DIR, user_path
-from fashionlab.pictures import features
+from fashionlab.paths import OUTPUT_DIR, RECORD, user_path
 from fashionlab.runs import weights
 from fashionlab.runs.classifier import Classifier
-from fashionlab.runs.folder import RECORD, Run, read
+from fashionlab.runs.folder import Run, read
 from fashionlab.runs.record import OWN_SCALING
-from fashionlab.runs.saving import scaled
+from fashionlab.training import adapting, networks
+from fashionlab.training.calibration import Calibration
+from fashionlab.training.recipes import RECIPES
 
 NEAR_CHANCE = 0.3
 NAME_IT = "--model FILE.py:NAME, or load_run(..., model=NAME)"
 
 
-def load_run(place: str | Path | None = None, model: networks.Maker | None = None) -> Classifier:
+def load_run(place: str | Path | None = None, model: adapting.Maker | None = None) -> Classifier:
     """The model in a results folder (by default outputs/) or a .pth file.
 
     `model` is the class of a network of your own. A folder never causes code to run by itself.
@@ -34,7 +38,7 @@ def load_run(place: str | Path | None = None, model: networks.Maker | None = Non
         raise UserError(f"there is no file or folder {place}. Check the name, or train first.")
     if place.is_dir():
         files = sorted(place.glob("*.pth"))
-        usual = [file for file in files if file.name == MODELS["softmax"].weights_file]
+        usual = [file for file in files if file.name == "fashion_logistic_model.pth"]
         if (place / RECORD).exists() or not (usual or len(files) == 1):
             return _from_run(read(place), model)
         return _from_weights((usual or files)[0], model)
@@ -45,11 +49,11 @@ def load_run(place: str | Path | None = None, model: networks.Maker | None = Non
     return _from_weights(place, model)
 
 
-def _from_run(run: Run, maker: networks.Maker | None) -> Classifier:
+def _from_run(run: Run, maker: adapting.Maker | None) -> Classifier:
     record, model = run.record, run.record.model
     if record.weights is None:
         raise UserError(f"{run.folder} holds the test results of {record.title}, but no weights.")
-    if model.key not in ("", *MODELS) or record.input.features not in ("", features.NAME):
+    if model.key not in ("", *MODELS):
         raise UserError(f"{run.folder} holds a model that this version lacks. Upgrade fashionlab.")
     if maker is None and not model.key:
         raise UserError(
@@ -57,33 +61,53 @@ def _from_run(run: Run, maker: networks.Maker | None) -> Classifier:
             f"{NAME_IT}. The script's class is "
             "--model train_multiclass.py:FashionLogisticRegression."
         )
-    path = run.checked(record.weights.file, record.weights.sha256)
-    maker, states = maker or model.key, weights.read(path)
-    network = networks.spare(maker, record.input.shape[0], len(record.class_names))
-    if not weights.fit(network, states, path):
-        raise UserError(
-            f"{networks.name_of(maker)} is not the network that was trained: {path} holds "
-            f"{weights.contents(states[0])}. `python -m fashionlab report` shows the code that was."
-        )
-    _check_answers(network, networks.name_of(maker), run)
-    calibration = Calibration(model.one_vs_rest, model.smoothing, model.temperature)
-    return Classifier(network.eval(), calibration, record.classes, record.title, path, run)
-
-
-def _check_answers(network: nn.Module, name: str, run: Run) -> None:
-    if "probes" not in run.arrays:  # the first runs had none, and only built-in networks
-        return
-    X = torch.from_numpy(scaled(run.arrays["probes"]))
-    scores = torch.from_numpy(run.arrays["scores"][: len(X)]).float()
-    # One alone as well, since a picture's answer must not depend on those beside it.
-    if networks.gives(network, X, scores) and networks.gives(network, X[:1], scores[:1]):
-        return
-    if run.record.input.scaling == OWN_SCALING:
+    if record.input.scaling == OWN_SCALING:
         raise UserError(
             f"{run.folder} was trained on inputs with another scaling than data_prep.py's own, "
             "which predict cannot repeat. Put the scaling back, make your change in the model's "
             "forward instead, and train again."
         )
+    path = run.checked(record.weights.file, record.weights.sha256)
+    maker, states = maker or model.key, weights.read(path)
+    plan = adapting.blueprint(maker, record.input.shape[0], len(record.class_names))
+    network = (plan if model.is_adapted else replace(plan, softmax_modes=())).spare()
+    if not weights.fit(network, states, path):
+        raise UserError(
+            f"{adapting.name_of(maker)} is not the network that was trained: {path} holds "
+            f"{weights.contents(states[0])}. `python -m fashionlab report` shows the code that was."
+        )
+    encoder = _encoder(run)
+    _check_answers(network, adapting.name_of(maker), run, encoder)
+    calibration = Calibration(model.one_vs_rest, model.smoothing, model.temperature)
+    return Classifier(network.eval(), calibration, encoder, record.classes, record.title, path, run)
+
+
+def _encoder(run: Run) -> Encoder:
+    stored = run.record.input
+    if stored.features:
+        return Features.restored(stored, run.arrays)
+    look = Look(run.record.data.are_clothes, stored.background, stored.item_size)
+    return (
+        Pixels(look, run.arrays["class_means"]) if "class_means" in run.arrays else _for_clothes()
+    )
+
+
+def _for_clothes() -> Pixels:
+    return Pixels().fitted(*clothes.some_clothes(), None)
+
+
+def _check_answers(network: nn.Module, name: str, run: Run, encoder: Encoder) -> None:
+    arrays = run.arrays
+    if "probe_inputs" in arrays:
+        inputs, expected = arrays["probe_inputs"], arrays["probe_scores"]
+    elif "probes" in arrays:  # the first test rows, unscaled
+        inputs, expected = encoder.scale(arrays["probes"]), arrays["scores"]
+    else:  # the first runs had only built-in networks
+        return
+    X, scores = torch.from_numpy(inputs), torch.from_numpy(expected[: len(inputs)]).float()
+    # One alone as well, since a picture's answer must not depend on those beside it.
+    if networks.gives(network, X, scores) and networks.gives(network, X[:1], scores[:1]):
+        return
     if not networks.gives(network, X[:1], score(network, X.clone())[:1]):
         raise UserError(
             f"{name} gives a picture other scores in another batch. In its forward, use fixed "
@@ -95,13 +119,13 @@ def _check_answers(network: nn.Module, name: str, run: Run) -> None:
     )
 
 
-def _from_weights(path: Path, maker: networks.Maker | None) -> Classifier:
+def _from_weights(path: Path, maker: adapting.Maker | None) -> Classifier:
     """With no record to say what they are, the bundled sample has to."""
     states = weights.read(path)
     # The file's name only settles which of two networks with the same layers comes first.
-    keys = sorted(MODELS, key=lambda key: MODELS[key].weights_file != path.name)
+    keys = sorted(MODELS, key=lambda key: f"_{MODELS[key].word}_" not in path.name)
     for candidate in [maker] if maker else keys:
-        network = networks.spare(candidate, PIXELS, len(CLOTHES.names))
+        network = adapting.blueprint(candidate, PIXELS, len(CLOTHES.names)).spare()
         if weights.fit(network, states, path):
             break
     else:
@@ -110,16 +134,23 @@ def _from_weights(path: Path, maker: networks.Maker | None) -> Classifier:
             f"classes: it holds {weights.contents(states[0])}. Put its {RECORD} and run.npz "
             f"beside it, or name its network with {NAME_IT}."
         )
-    title = networks.name_of(candidate)
-    images, labels = likeness.some_clothes()
-    X = torch.from_numpy(scaled(images))
-    networks.check_shapes(network, title, X, len(CLOTHES.names))
-    accuracy = float((score(network, X).argmax(dim=1).numpy() == labels).mean())
+    encoder, (images, labels) = _for_clothes(), clothes.some_clothes()
+    answers = score(network, torch.from_numpy(encoder.scale(images))).argmax(dim=1)
+    accuracy = float((answers.numpy() == labels).mean())
     if accuracy < NEAR_CHANCE:
         raise UserError(
             f"{path} scores {accuracy:.1%} on the bundled sample of Fashion-MNIST, near chance: it "
             "was trained on other classes or another scaling. "
             f"Put its {RECORD} and run.npz beside it."
         )
-    calibration = Calibration(one_vs_rest=candidate == "ovr")
-    return Classifier(network.eval(), calibration, CLOTHES, title, path, sample_accuracy=accuracy)
+    remark = f"Accuracy on the bundled sample's test images: {accuracy:.1%}"
+    recipe = next((recipe for recipe in RECIPES if recipe.model == candidate), None)
+    calibration = Calibration.after(recipe.loss) if recipe else Calibration()
+    if candidate != "softmax":
+        assumed = f"recipe {recipe.name} as shipped" if recipe else "a plain loss"
+        remark += (
+            f"\nWeights do not say which loss, augmentation or validation made them. This assumes "
+            f"{assumed}; if that is wrong, their run gave other probabilities."
+        )
+    title = adapting.name_of(candidate)
+    return Classifier(network.eval(), calibration, encoder, CLOTHES, title, path, remark=remark)

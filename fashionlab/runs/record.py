@@ -6,24 +6,23 @@ true of every older run.
 
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from msgspec import Struct, field
 
 from fashionlab.data.classes import CLOTHES, Classes
 from fashionlab.data.dataset import SAMPLE_NOTICE
+from fashionlab.encoders.encoder import Input
 from fashionlab.evaluation import ClassScores
-from fashionlab.history import Candidate, Epoch
+from fashionlab.training.history import Candidate, Epoch
 
 FORMAT = 1
-PIXEL_SCALING = "pixel / 255"
 OWN_SCALING = "changed by the user"
 
 Setting = str | bool | int | float | None
 
 
-class Model(Struct):
+class ModelFacts(Struct):
     key: str  # in MODELS; empty for the user's own
     title: str
     parameters: int | None
@@ -34,24 +33,13 @@ class Model(Struct):
     one_vs_rest: bool = False
     smoothing: float = 0.0  # taken back out of its probabilities
     temperature: float = 1.0
+    is_adapted: bool = False  # whether a softmax at its end was undone
 
     def __post_init__(self) -> None:
         self.one_vs_rest = self.one_vs_rest or self.key == "ovr"
 
 
-class Input(Struct):
-    """How a picture becomes a row."""
-
-    shape: tuple[int]
-    dtype: str
-    scaling: str
-    features: str = ""  # the network that made them; empty for pixels
-    stranger_below: float | None = None
-    background: Literal["dark", "light", "none"] = "dark"
-    item_size: int = 28
-
-
-class Data(Struct):
+class DataFacts(Struct):
     source: str
     folder: str
     release: str
@@ -64,6 +52,14 @@ class Data(Struct):
     are_clothes: bool = True
     labels: list[str] = field(default_factory=CLOTHES.written.copy)
     warnings: list[str] = field(default_factory=list)
+    in_folds: bool = False  # the test images are the training images, each scored without its fold
+    test_things: int | None = None
+    rows_are_known: bool = True  # else train_hashes are of all that the script could have taken
+
+    @property
+    def trials(self) -> int:
+        """How many independent ones the test had."""
+        return self.test_things or sum(self.test_counts)
 
     @property
     def training_images(self) -> int:
@@ -76,7 +72,7 @@ class Weights(Struct):
 
 
 class Metrics(Struct):
-    accuracy: float
+    accuracy: float | None  # None if nothing could be tested
     interval: tuple[float, float]
     baseline_accuracy: float
     loss: float | None
@@ -95,11 +91,11 @@ class Record(Struct, kw_only=True):
     format: int
     created: datetime
     recipe: str = ""
-    model: Model
+    model: ModelFacts
     settings: dict[str, Setting] = field(default_factory=dict)
     class_names: list[str]
     input: Input
-    data: Data
+    data: DataFacts
     weights: Weights | None = None
     history: list[Epoch] = field(default_factory=list)
     best_epoch: int = 0
@@ -115,7 +111,7 @@ class Record(Struct, kw_only=True):
     def __post_init__(self) -> None:
         count, data = len(self.class_names), self.data
         per_class = data.train_counts, data.test_counts, data.labels, self.metrics.classes
-        if {len(values) for values in per_class} != {count} or not sum(data.test_counts):
+        if {len(values) for values in per_class} != {count}:
             raise ValueError("its lists do not have an entry for each class")
         if np.shape(self.metrics.confusion) != (count, count):
             raise ValueError("its confusion matrix does not have a cell for each pair of classes")
@@ -128,6 +124,10 @@ class Record(Struct, kw_only=True):
         return Classes(self.class_names, self.data.labels, self.data.are_clothes)
 
     @property
+    def validation_accuracy(self) -> float | None:
+        return self.history[self.best_epoch - 1].validation_accuracy if self.history else None
+
+    @property
     def title(self) -> str:
         return f"{self.model.title}, recipe {self.recipe}" if self.recipe else self.model.title
 
@@ -138,4 +138,4 @@ class Record(Struct, kw_only=True):
     @property
     def caption(self) -> str:
         """For the foot of a plot."""
-        return f"{self.title}\n{self.notice}".strip()
+        return f"{self.title}, on the bundled sample" if self.notice else self.title

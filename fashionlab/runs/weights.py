@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fashionlab.errors import UserError, is_out_of_memory
-from fashionlab.networks import shapes_of
+from fashionlab.errors import UserError, reported_as
 from fashionlab.text import some
+from fashionlab.training.networks import is_finite, shapes_of
 
 State = dict[str, Tensor]
 
@@ -21,23 +21,23 @@ State = dict[str, Tensor]
 def read(path: Path) -> list[State]:
     """The state_dicts in a file: itself, or those inside a checkpoint."""
     content = io.BytesIO(path.read_bytes())
-    try:
+
+    def fault(error: Exception) -> str:
+        refused = re.search(r"GLOBAL ([\w.]+)", str(error))
+        if isinstance(error, pickle.UnpicklingError) and refused:
+            return (
+                f"{path} is not the plain state_dict of a model: it holds a {refused[1]}, and "
+                "opening that could run code. Save it again: torch.save(model.state_dict(), ...)."
+            )
+        return f"{path} is damaged, or was not written by torch.save."
+
+    with reported_as(fault):
         # The newer format is a zip. torch.load skips its checksums, and would load a flipped bit.
         if zipfile.is_zipfile(content) and zipfile.ZipFile(content).testzip():
             raise zipfile.BadZipFile
         content.seek(0)
         # weights_only reads tensors and plain containers, and runs no code from the file.
         found = torch.load(content, "cpu", weights_only=True)
-    except Exception as error:  # each format fails in ways of its own
-        if is_out_of_memory(error):
-            raise
-        refused = re.search(r"GLOBAL ([\w.]+)", str(error))
-        if isinstance(error, pickle.UnpicklingError) and refused:
-            raise UserError(
-                f"{path} is not the plain state_dict of a model: it holds a {refused[1]}, and "
-                "opening that could run code. Save it again: torch.save(model.state_dict(), ...)."
-            ) from error
-        raise UserError(f"{path} is damaged, or was not written by torch.save.") from error
     states = list(_states_in(found))
     if not states:
         raise UserError(f"{path} holds a {type(found).__name__} with no state_dict in it.")
@@ -46,7 +46,8 @@ def read(path: Path) -> list[State]:
 
 def _states_in(found: Any) -> Iterator[State]:
     if isinstance(found, dict) and found:
-        if all(isinstance(k, str) and isinstance(v, Tensor) for k, v in found.items()):
+        plain = {k: v for k, v in found.items() if not str(k).endswith("_extra_state")}
+        if all(isinstance(k, str) and isinstance(v, Tensor) for k, v in plain.items()):
             yield found
         for value in found.values():
             yield from _states_in(value)
@@ -60,10 +61,10 @@ def fit(network: nn.Module, states: list[State], path: Path) -> bool:
     for state in map(_unprefixed, states):
         shapes = shapes_of(state)
         if shapes.keys() == wanted.keys() | lazy and wanted.items() <= shapes.items():
-            if not all(value.isfinite().all() for value in state.values()):
-                raise UserError(f"{path} holds weights that are not finite. Train it again.")
             names = zip(ours, _unprefixed(ours), strict=True)
             network.load_state_dict({name: state[short] for name, short in names})
+            if not is_finite(network):
+                raise UserError(f"{path} holds weights that are not finite. Train it again.")
             return True
     return False
 

@@ -1,0 +1,37 @@
+"""The arrays that all the parts pass around."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+SIDE = 28
+PIXELS = SIDE * SIDE
+
+Rows = NDArray[Any]  # one for each picture: 784 grey levels, or a photograph's features
+Images = NDArray[np.uint8]  # (N, 784), 0..255
+Labels = NDArray[np.int64]  # (N,), positions in a list of names
+Hashes = NDArray[np.uint64]  # (N,), enough to know each picture, or each thing, again
+Arrays = dict[str, NDArray[Any]]
+
+
+def to_numpy(values: Any) -> NDArray[Any]:
+    if hasattr(values, "detach"):  # a tensor, perhaps on a GPU
+        values = values.detach().cpu()
+    return np.asarray(values)
+
+
+def row_hashes(rows: Rows) -> Hashes:
+    digests = (hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in rows)
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def spread(count: int, most: int) -> NDArray[np.int64]:
+    """Row numbers from all through a file, which may be sorted."""
+    return np.linspace(0, count - 1, min(count, most), dtype=int)
+
+
+def unit(rows: Rows) -> NDArray[np.float32]:
+    """Rows of length 1, whose products are cosines."""
+    return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-6), np.float32)

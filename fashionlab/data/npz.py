@@ -1,0 +1,65 @@
+"""Read an .npz, as MedMNIST (train_images, train_labels) or Keras (x_train, y_train) writes one."""
+
+import re
+
+import numpy as np
+
+from fashionlab.arrays import PIXELS, SIDE, Arrays
+from fashionlab.data.files import DataFile
+from fashionlab.data.layout import TESTS, split_in
+from fashionlab.data.table import MAX_ROWS, Table, check_size, table_of
+from fashionlab.errors import UserError, explain, reported_as
+from fashionlab.text import some
+
+
+def read(path: DataFile) -> list[Table]:
+    """The training rows, and the test rows if it has any."""
+    fault = f"{path} is damaged, or is not an .npz of plain arrays"
+    with reported_as(lambda error: f"{fault} ({explain(error)})."), path.open() as stream:
+        stored = np.load(stream)
+        if max(member.file_size for member in stored.zip.infolist()) > 4 * PIXELS * MAX_ROWS:
+            raise UserError(f"{path} has an array past the limit of {MAX_ROWS:,} images.")
+        parts: dict[str, dict[str, str]] = {}
+        for name in stored.files:
+            if role := re.search(
+                r"(?<![a-z])(?:(labels?|targets?|y)|images?|x)(?![a-z])", name.lower()
+            ):
+                parts.setdefault(split_in(name) or "train", {})["y" if role[1] else "X"] = name
+        whole = {part: names for part, names in parts.items() if len(names) == 2}
+        if "train" not in whole:
+            raise UserError(
+                f"{path} holds {some(stored.files)}. Expected train_images and train_labels, or "
+                "x_train and y_train, and the same for the test."
+            )
+        used = ["train", *[part for part in TESTS if part in whole][:1]]
+        return [
+            _table({k: stored[n] for k, n in whole[part].items()}, f"{path}, {part}")
+            for part in used
+        ]
+
+
+def _table(arrays: Arrays, where: str) -> Table:
+    images, labels, remark = arrays["X"], arrays["y"], ""
+    if images.shape[1:] == (SIDE, SIDE, 3):
+        images, remark = images.mean(axis=3, dtype=np.float32), "its colours are made grey."
+    if images.squeeze().shape[1:] not in ((PIXELS,), (SIDE, SIDE)) or len(images) != len(labels):
+        raise UserError(
+            f"{where}: found images of shape {images.shape} and labels of shape {labels.shape}. "
+            "Expected 28x28 images, and a label for each. Save larger ones as picture files."
+        )
+    check_size(len(images), where)
+    if not 0 <= images.min() <= images.max() <= 255:
+        raise UserError(
+            f"{where}: the pixels run from {images.min()} to {images.max()}, not 0 to 255."
+        )
+    if images.dtype != np.uint8:
+        images = np.rint(images * (255 if images.max() <= 1 else 1)).astype(np.uint8)
+    labels = labels.reshape(len(labels), -1)
+    if labels.shape[1] > 1:  # a column for each class
+        if (np.count_nonzero(labels, axis=1) != 1).any():
+            raise UserError(f"{where}: some images have several labels, or none. Each needs one.")
+        labels = labels.argmax(axis=1)
+    if labels.dtype.kind == "f" and (labels % 1 != 0).any():
+        raise UserError(f"{where}: the labels are not whole numbers.")
+    labels = labels.astype(str if labels.dtype.kind in "SU" else int).ravel()
+    return table_of(images.reshape(-1, PIXELS), labels, where)._replace(remark=remark)

@@ -1,0 +1,29 @@
+"""A pretrained network as one module, from a square picture's colours to its 768 features."""
+
+import functools
+
+import torch
+from torch import Tensor, nn
+
+from fashionlab.encoders import pretrained
+
+
+class Backbone(nn.Module):
+    def __init__(self, network: pretrained.Pretrained) -> None:
+        super().__init__()
+        self.model, self.has_token = pretrained.load(network), bool(network.token)
+        self.mean, self.spread = map(torch.tensor, network.colours)
+
+    def forward(self, views: Tensor) -> Tensor:
+        colours = ((views / 255 - self.mean) / self.spread).permute(0, 3, 1, 2)
+        output = self.model(colours.to(self.model.device, self.model.dtype))
+        rows: Tensor = output.pooler_output.float()
+        if self.has_token:  # DINOv2's describes the whole picture. Its mean patch adds the detail.
+            patches = output.last_hidden_state[:, 1:].float()
+            rows = torch.cat([rows, patches.mean(dim=1)], dim=1) / 2
+        return rows.cpu()
+
+
+@functools.lru_cache(maxsize=2)
+def loaded(network: pretrained.Pretrained, device: torch.device, dtype: torch.dtype) -> Backbone:
+    return Backbone(network).to(device, dtype).eval().requires_grad_(False)

@@ -1,0 +1,193 @@
+"""A photograph as 768 numbers that say what it shows, from a frozen pretrained network."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from fashionlab import cache
+from fashionlab.arrays import Arrays, Hashes, Labels, Rows, spread, unit
+from fashionlab.encoders import copies, opening
+from fashionlab.encoders.encoder import Encoder, Input, Prepared
+from fashionlab.encoders.pretrained import NETWORKS, SIGLIP, Pretrained
+from fashionlab.errors import UserError, note
+from fashionlab.paths import checksum, user_path
+
+if TYPE_CHECKING:
+    from torch import nn
+
+WIDTH = 768
+# The percentile of the training pictures at which strangers begin. On held-out training pictures
+# of clothes and of hands, 1 turned away under 2% of the right kind.
+FALSE_ALARMS = 1
+
+
+@dataclass(eq=False)
+class Features(Encoder):
+    network: Pretrained = SIGLIP
+    device: str = "auto"
+    # Training may use bfloat16, at three times the speed. An answer is computed in float32, so
+    # that it is the same on every processor and in an exported model.
+    may_round: bool = False
+    mean: Any = 0
+    spread: Any = 1
+    known: Arrays = field(default_factory=dict)  # the directions of the training rows and classes
+    stranger_below: float | None = None
+
+    column = "feature"
+    # Chosen on 5 to 80 training pictures a class of clothes and of hands. With so few steps, a
+    # random start never washes out, and the scores stay too small to read as probabilities.
+    recipe_changes: ClassVar = {"balanced": True, "zero_start": True, "fit_temperature": True}
+    unfit, ranks_unfit = "unlike the training pictures", True
+    covers = 8
+
+    def __post_init__(self) -> None:
+        # Both networks give 768 numbers, so only this name keeps their weights apart.
+        self.prefix = self.network.key
+        self.view_shape = self.network.size, self.network.size, 3
+
+    @classmethod
+    def restored(cls, stored: Input, arrays: Arrays) -> Self:
+        network = next((n for n in NETWORKS.values() if str(n) == stored.features), None)
+        if network is None:
+            raise UserError(f"this version lacks {stored.features}. Upgrade fashionlab.")
+        return cls(
+            network,
+            mean=arrays.get("feature_mean", 0),
+            spread=arrays.get("feature_spread", 1),
+            known={k: v.astype(np.float32) for k, v in arrays.items() if k.endswith("_directions")},
+            stranger_below=stored.stranger_below,
+        )
+
+    def describe(self) -> tuple[Input, Arrays]:
+        scaling = "(feature - mean) / spread"
+        stored = Input((WIDTH,), "float32", scaling, str(self.network), self.stranger_below)
+        arrays = {name: directions.astype(np.float16) for name, directions in self.known.items()}
+        return stored, arrays | {"feature_mean": self.mean, "feature_spread": self.spread}
+
+    def view(self, picture: Any) -> NDArray[np.uint8]:
+        image = Image.fromarray(opening.opened(picture))
+        return np.array(image.resize((self.network.size,) * 2, Image.Resampling.BICUBIC))
+
+    def layers(self) -> "nn.Module":
+        import torch  # cached features need none of these
+
+        from fashionlab import devices
+        from fashionlab.encoders import backbone
+
+        device = devices.pick(self.device)
+        dtype = torch.bfloat16 if self.may_round and devices.has_bfloat16(device) else torch.float32
+        return backbone.loaded(self.network, device, dtype)
+
+    def prepare(self, pictures: Sequence[Any]) -> Iterator[Prepared | UserError]:
+        """A file's features are computed once, and kept under its content."""
+        digests = [_digest(picture) for picture in pictures]
+        entries = [
+            cache.entry(self.prefix, str(self.network), self.may_round, digest) if digest else None
+            for digest in digests
+        ]
+        kept = [cache.load(entry) if entry else None for entry in entries]
+        jobs = [
+            job
+            for job, old in zip(zip(pictures, entries, strict=True), kept, strict=True)
+            if not old
+        ]
+        with closing(self._compute(jobs)) as new:
+            for digest, old in zip(digests, kept, strict=True):
+                result = old or next(new)
+                if isinstance(result, UserError):
+                    yield result
+                else:
+                    yield Prepared(known_as=np.uint64(int(digest[:16] or "0", 16)), **result)
+
+    def _compute(self, jobs: list[tuple[Any, Path | None]]) -> Any:
+        import torch
+
+        from fashionlab import devices
+
+        layers, cores = self.layers(), torch.get_num_threads()
+        is_rounded = next(layers.parameters()).dtype == torch.bfloat16
+        minutes = len(jobs) * self.network.seconds / cores / (3 if is_rounded else 1) / 60
+        if minutes > 1.5 and not next(layers.parameters()).is_cuda:
+            cost = f"{len(jobs):,} new photographs will take about {minutes:.0f} minutes, once."
+            note(f"{cost} {self.network.advice}".strip())
+        # A picture for each core: none waits for another, or for a file to be decoded, and a
+        # picture's features do not depend on those beside it.
+        workers = min(cores, len(jobs), opening.MOST_WORKERS)
+        with devices.threads(cores // workers):
+            yield from opening.each(partial(self._compute_one, layers), jobs, workers)
+
+    def _compute_one(self, layers: "nn.Module", job: tuple[Any, Path | None]) -> Arrays:
+        import torch
+
+        picture, entry = job
+        view = self.view(picture)
+        with torch.inference_mode():
+            # A copy: a small tensor that is kept stops the memory around it from being used again.
+            row = layers(torch.from_numpy(view)[None])[0].numpy().copy()
+        result = {"row": row, "thumbnail": copies.thumbnail(view)}
+        if entry:
+            cache.store(entry, **result)
+        return result
+
+    def things(self, prepared: list[Prepared]) -> Hashes:
+        rows, hashes, thumbnails = map(np.array, zip(*prepared, strict=True))
+        entry = cache.entry("things", str(self.network), copies.VERSION, hashes.tobytes())
+        if not (found := cache.load(entry)):
+            found = {"things": copies.things(rows, hashes, thumbnails, self.network.same_thing)}
+            cache.store(entry, **found)
+        return found["things"]
+
+    def fitted(self, rows: Rows, labels: Labels, things: Hashes | None) -> Self:
+        new = replace(self, mean=rows.mean(axis=0), spread=rows.std(axis=0) + 1e-4)
+        known = new._directions(rows)
+        sums = np.array([known[labels == label].sum(axis=0) for label in range(labels.max() + 1)])
+        new.known = {"train_directions": known}
+        if not self.network.token:  # SigLIP caught 94% of left-out hats with these, and 72% without
+            new.known["class_directions"] = unit(sums)
+
+        # How would each training picture fare as a new one, with its own thing left out?
+        assert things is not None
+        found = []
+        for row in spread(len(rows), 1000):
+            own = things == things[row]
+            if (labels[~own] == labels[row]).any():
+                others = sums.copy()
+                np.subtract.at(others, labels[own], known[own])
+                nearest = (known @ known[row])[~own].max()
+                found.append(nearest + new._nearest_class(known[row], unit(others)))
+        new.stranger_below = float(np.percentile(found, FALSE_ALARMS)) if found else None
+        return new
+
+    def are_fit(self, rows: Rows) -> NDArray[np.bool_]:
+        if self.stranger_below is None:
+            return np.ones(len(rows), bool)
+        classes = self._nearest_class(self._directions(rows), self.known.get("class_directions"))
+        return np.asarray(self._nearest(rows) + classes >= self.stranger_below)
+
+    def are_copies(self, rows: Rows) -> NDArray[np.bool_]:
+        return self._nearest(rows) > self.network.copy
+
+    def _directions(self, rows: Rows) -> Rows:
+        return unit(rows[:, : self.network.token] if self.network.token else self.scale(rows))
+
+    def _nearest(self, rows: Rows) -> NDArray[np.float32]:
+        """Each one's cosine to the training picture that is most like it."""
+        return np.asarray((self._directions(rows) @ self.known["train_directions"].T).max(axis=1))
+
+    def _nearest_class(self, directions: Rows, classes: Any) -> Any:
+        return 0 if self.network.token else (directions @ classes.T).max(axis=-1)
+
+
+def _digest(picture: Any) -> str:
+    """The same for a file that was moved or renamed. Empty for what is no file."""
+    with suppress(OSError):  # it fails again, and is reported, when it is opened
+        if isinstance(picture, str | Path):
+            return checksum(user_path(picture))
+    return ""

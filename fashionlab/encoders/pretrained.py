@@ -1,0 +1,137 @@
+"""The frozen networks that describe photographs: download one, check it, and load it.
+
+Saved runs depend on every number here. A change needs a new entry, and the old one kept.
+"""
+
+import os
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fashionlab.encoders.opening import extra
+from fashionlab.errors import UserError, explain, explain_status, note, reported_as
+from fashionlab.paths import checksum
+
+QUICKER = "--features dinov2 trains four times as fast, from 88 MB, but is less accurate."
+
+
+@dataclass(frozen=True, eq=False)
+class Pretrained:
+    key: str
+    repository: str
+    revision: str
+    sha256: dict[str, str]
+    megabytes: int
+    architecture: str  # in transformers
+    size: int
+    colours: tuple[Any, Any]  # the mean and the spread of those that it was taught on
+    seconds: float  # a picture, on one core without bfloat16
+    # Chosen on training photographs of clothes and of hand signs: docs/performance.md says how.
+    same_thing: float  # the cosine, about the set's mean, that two shots of one thing pass
+    copy: float  # the one that only a picture saved again passes
+    token: int = 0  # if not 0, strangers show best in this many unscaled features
+    advice: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.repository} at revision {self.revision}, on {self.size}x{self.size} pixels"
+
+
+SIGLIP = Pretrained(
+    key="siglip",
+    repository="google/siglip-base-patch16-224",
+    revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    sha256={
+        "config.json": "cd85b3d28829722820bcb89a2cfbb4160e55fd359249a3044da724166a8d9688",
+        "model.safetensors": "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+    },
+    megabytes=813,
+    architecture="SiglipVisionModel",
+    size=224,
+    colours=(0.5, 0.5),
+    seconds=0.45,
+    same_thing=0.78,
+    copy=0.92,
+    advice=QUICKER,
+)
+DINOV2 = Pretrained(
+    key="dinov2",
+    repository="facebook/dinov2-small",
+    revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    sha256={
+        "config.json": "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+        "model.safetensors": "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    },
+    megabytes=88,
+    architecture="Dinov2Model",
+    size=182,
+    colours=((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    seconds=0.13,
+    same_thing=0.87,
+    copy=0.98,
+    token=384,
+)
+NETWORKS = {network.key: network for network in (SIGLIP, DINOV2)}
+
+
+def load(network: Pretrained) -> Any:
+    transformers = extra("transformers")
+    folder, logging = download(network), transformers.logging
+    verbosity, had_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()  # or it lists each weight of SigLIP's half for text
+    logging.disable_progress_bar()
+    try:
+        with reported_as(lambda error: f"cannot load {network.repository}: {_broken(error)}"):
+            architecture = getattr(transformers, network.architecture)
+            # For so few patches, plain attention is faster than the fused kind.
+            return architecture.from_pretrained(folder, attn_implementation="eager")
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bar:
+            logging.enable_progress_bar()
+
+
+def _broken(error: Exception) -> str:
+    # transformers imports torchvision if it is there, and blames itself when that fails.
+    if f"{os.sep}torchvision{os.sep}" in "".join(traceback.format_exception(error)):
+        return (
+            "the installed torchvision does not work with this torch. fashionlab does not need "
+            "it: python -m pip uninstall torchvision, or install the matching version."
+        )
+    return explain(error.__cause__ or error)
+
+
+def download(network: Pretrained) -> Path:
+    """The network's folder. The internet is asked only for what is not on disk, whole."""
+    hub, name = extra("huggingface_hub"), network.repository
+    failure = f"photographs need {name}, and its download failed:"
+    for file, sha256 in network.sha256.items():
+        path = hub.try_to_load_from_cache(name, file, revision=network.revision)
+        is_there = isinstance(path, str)
+        if is_there and checksum(Path(path)) == sha256:
+            continue
+        if is_there:
+            note(f"{path} is damaged.")
+        cost = f"{network.megabytes} MB in all, once"
+        note(f"Downloading {file} of {name} from huggingface.co ({cost}). {network.advice}".strip())
+        with reported_as(lambda error: f"{failure} {_cause(error)}"):
+            # The download retries for half a minute and hides the cause, so ask once first.
+            # The model is public, and a stale login would only be refused.
+            url = hub.hf_hub_url(name, file, revision=network.revision)
+            hub.get_hf_file_metadata(url, token=False)
+            path = hub.hf_hub_download(
+                name, file, revision=network.revision, token=False, force_download=is_there
+            )
+        if checksum(Path(path)) != sha256:
+            raise UserError(f"{failure} {file} has the wrong checksum. Is a proxy in the way?")
+    return Path(path).parent
+
+
+def _cause(error: BaseException) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return explain_status(response.status_code)
+    if type(error).__module__.startswith(("httpx", "httpcore", "requests")):
+        return f"no connection to the server ({explain(error)}). Connect and try again."
+    if getattr(error, "errno", None):
+        return f"{explain(error)} To keep it on another disk, set HF_HOME."
+    return _cause(error.__cause__) if error.__cause__ else explain(error)

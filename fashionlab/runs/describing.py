@@ -1,0 +1,138 @@
+"""Put into a record which network was trained, on which rows, and how."""
+
+import math
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from fashionlab.arrays import Arrays, Labels, spread, to_numpy
+from fashionlab.data.dataset import Dataset, Split
+from fashionlab.errors import UserError
+from fashionlab.models import MODELS, score, views_of
+from fashionlab.paths import checksum
+from fashionlab.runs.record import OWN_SCALING, ModelFacts, Record, Times, Weights
+from fashionlab.text import digest
+from fashionlab.training import adapting, networks, spelling
+from fashionlab.training.examples import Examples
+from fashionlab.training.outcome import Exam, Outcome
+
+
+def data_used(outcome: Outcome, exam: Exam, labels: Labels) -> Dataset:
+    """The dataset, cut down to the rows of this run."""
+    dataset = _dataset(outcome.examples)
+    parts = [part for part in (outcome.log.training, outcome.log.validation) if part]
+    given = Split(to_numpy(exam.X), labels)
+    test = dataset.test if dataset.test.has(labels) else given
+    if outcome.examples.rows is not None:
+        rows = np.sort(np.concatenate([part.known_rows() for part in parts]))
+        if test is dataset.test:
+            return replace(dataset, train=dataset.train.take(rows), test=test)
+    # The script did not say which rows it took, so look among their own numbers for a leak.
+    y = np.concatenate([part.labels for part in parts])
+    train = Split(np.concatenate([to_numpy(part.X) for part in parts]), y)
+    used = replace(dataset, train=train, test=given)
+    return replace(used, test=test, doubts=used.warnings)
+
+
+def _dataset(examples: Examples) -> Dataset:
+    if examples.dataset is None:
+        raise UserError("to save a run, give experiments.run the dataset too.")
+    return examples.dataset
+
+
+def describe(record: Record, outcome: Outcome, exam: Exam, folder: Path) -> Arrays:
+    log, examples, dataset = outcome.log, outcome.examples, _dataset(outcome.examples)
+    record.recipe, record.settings = outcome.recipe.name, log.settings()
+    record.model = _model(outcome, exam.probes)
+    record.history, record.best_epoch, record.sweep = log.history, log.best_epoch, outcome.sweep
+    record.times = Times(outcome.seconds, time.perf_counter() - outcome.started)
+    record.device, record.loop = examples.X.device.type, outcome.loop_code
+    if record.model.one_vs_rest:  # its probabilities are not meant to be read as such
+        record.metrics.loss = record.metrics.calibration_error = None
+
+    data, scale = record.data, dataset.encoder.scale
+    is_known = examples.rows is not None and data.test_fingerprint == dataset.test.fingerprint
+    data.release, data.is_sample = dataset.release, dataset.is_sample
+    data.validation_images = len(log.validation) if log.validation else 0
+    data.fingerprint, data.rows_are_known = dataset.fingerprint, is_known
+    # Two runs had the same rows only if the script made the same of them.
+    some = spread(len(examples), 1000)
+    X = to_numpy(examples.X[some])
+    is_whole = np.array_equal(to_numpy(examples.rows), np.arange(len(dataset.train)))
+    if not (
+        is_whole
+        and dataset.train.has(examples.labels)
+        and _equal(X, scale(dataset.train.images[some])).all()
+    ):
+        record.settings["rows"] = (
+            f"the script's own, {digest(X.tobytes().hex() + examples.labels.tobytes().hex())}"
+        )
+    # `predict` can repeat no scaling but the encoder's.
+    sources = dataset.test.images[:1], dataset.test.images, dataset.train.images
+    if not any(_equal(scale(rows), to_numpy(exam.probes[0])).any() for rows in sources):
+        record.input.scaling = OWN_SCALING
+
+    # The script may have saved them under another name, or not at all.
+    saved = [folder / outcome.weights_file, *sorted(folder.glob("*.pt*"))]
+    if weights := next(filter(Path.is_file, saved), None):
+        record.weights = Weights(weights.name, checksum(weights))
+    tensors = {
+        "scores": exam.raw_scores,
+        "probe_inputs": exam.probes,
+        "probe_scores": exam.probe_scores,
+    }
+    arrays = {name: to_numpy(values.float()) for name, values in tensors.items()}
+    if not is_known:
+        arrays["train_hashes"] = dataset.train.hashes
+    return arrays
+
+
+def _equal(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    if rows.shape[-1] != others.shape[-1]:
+        return np.zeros(1, bool)
+    return np.asarray((np.abs(rows - others) < 1e-5).all(axis=-1))
+
+
+def _model(outcome: Outcome, X: Tensor) -> ModelFacts:
+    network, calibration = outcome.model, outcome.calibration
+    model = ModelFacts(
+        key=_built_in(outcome, X),
+        title=adapting.name_of(outcome.maker),
+        parameters=sum(weights.numel() for weights in network.parameters()),
+        layers=str(network),
+        code=spelling.own_code(outcome.maker, network),
+        one_vs_rest=calibration.one_vs_rest,
+        smoothing=calibration.smoothing,
+        temperature=calibration.temperature,
+        is_adapted=network is outcome.log.network,
+    )
+    if model.key:
+        model.title, model.method = MODELS[model.key].title, MODELS[model.key].method
+    elif isinstance(outcome.maker, str) or model.title == "lambda":
+        model.title = type(network).__name__
+    if model.one_vs_rest:
+        classes = outcome.recipe.classes
+        most = math.e / (math.e + classes - 1)
+        model.caveat = f"A softmax over {classes} probabilities cannot pass {most:.3f}."
+    return model
+
+
+def _built_in(outcome: Outcome, X: Tensor) -> str:
+    """The key of the built-in model that gives the same scores with these weights, if one does.
+
+    Names and shapes cannot tell: a changed `forward` keeps both.
+    """
+    word = MODELS[outcome.maker].word if isinstance(outcome.maker, str) else "logistic"
+    if word in ("logistic", "ovr"):  # one network, named for its loss
+        word = "ovr" if outcome.calibration.one_vs_rest else "logistic"
+    state, scores = outcome.model.state_dict(), score(outcome.model, X.clone())
+    for key in (key for key, built_in in MODELS.items() if built_in.word == word):
+        twin = adapting.blueprint(key, X.shape[1], outcome.recipe.classes).spare()
+        if networks.shapes_of(twin.state_dict()) == networks.shapes_of(state):
+            twin.load_state_dict(state)
+            if networks.gives(twin, X, scores) and views_of(twin) == views_of(outcome.model):
+                return key
+    return ""

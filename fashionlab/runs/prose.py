@@ -1,0 +1,223 @@
+"""A run's record as tables and sentences, for the terminal, evaluation.txt and the report."""
+
+import numpy as np
+
+from fashionlab.evaluation import is_near_baseline
+from fashionlab.runs.record import Record
+from fashionlab.text import Cells, decimals, percent, some, table
+
+HARDLY = 0.25  # of a class's images found
+
+
+def accuracy(record: Record) -> str:
+    return percent(record.metrics.accuracy, sum(record.data.test_counts))
+
+
+def interval(record: Record) -> str:
+    return " to ".join(
+        percent(end, sum(record.data.test_counts)) for end in record.metrics.interval
+    )
+
+
+def right(record: Record) -> int:
+    return int(np.trace(record.metrics.confusion))
+
+
+def _by_recall(record: Record) -> list[tuple[str, int, int]]:
+    """Each tested class's name, how many of it were found and out of how many, the worst first."""
+    found = np.diagonal(record.metrics.confusion).tolist()
+    classes = zip(record.class_names, found, record.data.test_counts, strict=True)
+    return sorted((each for each in classes if each[2]), key=lambda each: each[1] / each[2])
+
+
+def _found(classes: list[tuple[str, int, int]]) -> str:
+    return some([f"{name} ({hits:,} of {count:,} found)" for name, hits, count in classes], 3)
+
+
+def warnings(record: Record) -> list[str]:
+    """What makes the accuracy other than it seems."""
+    metrics, data, found = record.metrics, record.data, list(record.data.warnings)
+    tested = sum(data.test_counts)
+    baseline = max(metrics.baseline_accuracy, max(data.test_counts) / max(tested, 1))
+    if metrics.accuracy is not None and is_near_baseline(metrics.accuracy, data.trials, baseline):
+        found.append(
+            f"{accuracy(record)} is not clearly better than the baseline of "
+            f"{percent(baseline, tested)}, from always naming one class. Check the data, "
+            "the size of the test set, the learning rate and the number of epochs."
+        )
+    if missed := [
+        each for each in _by_recall(record) if each[2] > 1 and each[1] < HARDLY * each[2]
+    ]:
+        found.append(f"it hardly ever finds {_found(missed)}.")
+    return [f"Warning: {warning}" for warning in found]
+
+
+def weakest(record: Record) -> str:
+    classes = [each for each in _by_recall(record)[:3] if each[1] < each[2]]
+    return f"Weakest classes: {_found(classes)}" if classes else ""
+
+
+def method(record: Record) -> str:
+    """Sentences on how the test was taken, where that is not plain."""
+    data, tested, sentences = record.data, sum(record.data.test_counts), []
+    if data.in_folds and tested:
+        sentences.append(
+            "Tested in folds: each picture was scored by a model that never saw it or its copies. "
+            "The saved model then trained on every fold."
+        )
+    if data.trials < tested:
+        sentences.append(
+            f"The test has {tested:,} pictures of about {data.trials:,} different things, "
+            "and the interval rests on the things."
+        )
+    return "\n".join(sentences)
+
+
+def skipped(record: Record) -> str:
+    """A sentence on the classes that were trained on but have no ROC curve, if there are any."""
+    classes = zip(record.class_names, record.metrics.classes, record.data.train_counts, strict=True)
+    names = [name for name, scores, trained in classes if trained and scores.auc is None]
+    if not names:
+        return ""
+    return f"No ROC curve for {some(names)}: absent from the test set, or alone in it."
+
+
+def kept(record: Record) -> str:
+    """A sentence on which epoch's weights were saved and tested."""
+    best, ran = record.best_epoch, len(record.history)
+    if not best:
+        return ""
+    if not record.data.validation_images:
+        return f"The weights are those of the last epoch, {best}."
+    sentence = f"The weights are those of epoch {best}, which had the lowest validation loss."
+    if ran != record.settings.get("epochs"):
+        sentence += f" Stopped early, after epoch {ran}."
+    return sentence
+
+
+def class_counts(record: Record) -> Cells:
+    rows, data = [["Class", "Training", "Test"]], record.data
+    for name, train, test in zip(
+        record.class_names, data.train_counts, data.test_counts, strict=True
+    ):
+        if train or test:
+            rows.append([name, f"{train:,}", f"{test:,}"])
+    return rows
+
+
+def per_class(record: Record) -> Cells:
+    rows = [["Class", "Precision", "Recall", "F1", "AUC"]]
+    for label in np.flatnonzero(record.data.test_counts):
+        scores = record.metrics.classes[label]
+        figures = scores.precision, scores.recall, scores.f1, scores.auc
+        count = record.data.test_counts[label]
+        rows.append([record.class_names[label], *(decimals(each, count) for each in figures)])
+    return rows
+
+
+def confusion(record: Record) -> Cells:
+    counts = np.array(record.metrics.confusion)
+    shown = np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1))
+    # A column is headed by its class's number, unless the names are numbers or letters themselves.
+    is_short = max(map(len, record.class_names)) <= 3
+    heads = [record.class_names[label] if is_short else str(label) for label in shown]
+    rows = [["Actual \\ predicted", *heads]]
+    for label, head in zip(shown, heads, strict=True):
+        name = head if is_short else f"{head} {record.class_names[label]}"
+        rows.append([name, *map(str, counts[label, shown])])
+    return rows
+
+
+def confused_pairs(record: Record) -> Cells:
+    errors = [
+        (count, record.class_names[actual], record.class_names[predicted])
+        for actual, counts in enumerate(record.metrics.confusion)
+        for predicted, count in enumerate(counts)
+        if count and actual != predicted
+    ]
+    worst = sorted(errors, key=lambda error: -error[0])[:5]
+    return [["Actual", "Taken for", "Images"]] + [[a, p, str(count)] for count, a, p in worst]
+
+
+def sweep(record: Record) -> Cells:
+    rows = [["Candidate", "Best epoch", "Validation loss", "Validation accuracy", ""]]
+    for each in record.sweep:
+        if each.diverged:
+            rows.append([str(each), "-", "-", "-", "diverged"])
+        else:
+            loss, accuracy = (
+                f"{each.validation_loss:#.4g}",
+                percent(each.validation_accuracy, record.data.validation_images),
+            )
+            rows.append(
+                [str(each), str(each.epoch), loss, accuracy, "chosen" if each.chosen else ""]
+            )
+    return rows
+
+
+def settings(record: Record) -> Cells:
+    named = {"recipe": record.recipe, **record.settings, "device": record.device}
+    return [["Setting", "Value"]] + [[k, str(v)] for k, v in named.items() if v is not None]
+
+
+def data(record: Record) -> Cells:
+    facts = record.data
+    rows = [["Data", ""], ["source", facts.source], ["release", facts.release]]
+    if record.settings:
+        rows.append(["training images", f"{facts.training_images:,}"])
+        rows.append(["validation images", f"{facts.validation_images:,}"])
+    else:  # trained elsewhere, on who knows how many of them
+        rows.append(["images in the training set", f"{facts.training_images:,}"])
+    rows.append(["test images", f"{sum(facts.test_counts):,}"])
+    if record.input.features:
+        rows.append(["features", record.input.features])
+    return [*rows, ["scaling", record.input.scaling]]
+
+
+def evaluation_text(record: Record, classification_report: str) -> str:
+    metrics, model = record.metrics, record.model
+    size = "" if model.parameters is None else f", {model.parameters:,} weights"
+    count = sum(record.data.test_counts)
+    return _paragraphs(
+        f"Test accuracy: {decimals(metrics.accuracy, count)}\n"
+        f"Baseline accuracy: {decimals(metrics.baseline_accuracy if count else None, count)}",
+        classification_report,
+        method(record),
+        "\n".join(warnings(record)),
+        record.notice,
+        f"Model: {model.title}{size}\n{kept(record)}",
+        f"95% interval of the accuracy: {interval(record)}\n"
+        f"Test loss: {decimals(metrics.loss, count)}\n"
+        f"Mean AUC: {decimals(metrics.mean_auc, count)}\n"
+        f"Expected calibration error: {decimals(metrics.calibration_error, count)}",
+        model.caveat,
+        table([[row[0], row[-1]] for row in per_class(record)]),
+        skipped(record),
+        "Confusion counts\n" + table(confusion(record)),
+        "Most confused pairs\n" + table(confused_pairs(record), left=2),
+        "Sweep\n" + table(sweep(record)) if record.sweep else "",
+        table(settings(record), left=2) if record.settings else "",
+        table([*data(record), ["folder", record.data.folder]], left=2),
+    )
+
+
+def summary(record: Record) -> str:
+    """What the terminal shows below the accuracy."""
+    metrics, count = record.metrics, sum(record.data.test_counts)
+    figures = (
+        f"Baseline accuracy: {percent(metrics.baseline_accuracy, count)}\n"
+        f"Mean AUC: {decimals(metrics.mean_auc, count)}\n{weakest(record)}"
+    )
+    return _paragraphs(
+        figures if count else "",
+        method(record),
+        skipped(record),
+        table(sweep(record)) if record.sweep else "",
+        kept(record) if record.data.validation_images else "",
+        record.notice,
+        "\n".join(warnings(record)),
+    )
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(text.rstrip() for text in texts if text) + "\n"

@@ -1,0 +1,1 @@
+"""What the script's loop is handed: a recipe, its network, batches, and a log."""

@@ -1,0 +1,55 @@
+"""Adjust a network's scores so that their softmax can be read as probabilities."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def one_vs_rest_loss(scores: Tensor, labels: Tensor) -> Tensor:
+    """A yes-or-no loss for each class, added. Each reaches only its own class's weights."""
+    classes = scores.shape[1]
+    is_class = functional.one_hot(labels, classes).to(scores.dtype)
+    return functional.binary_cross_entropy_with_logits(scores, is_class) * classes
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Called on scores. It never changes their order, and by default changes nothing."""
+
+    one_vs_rest: bool = False
+    smoothing: float = 0.0
+    temperature: float = 1.0  # above 1, it is less sure
+
+    @classmethod
+    def after(cls, loss: Any) -> "Calibration":
+        """What undoes the distortion that training with this loss leaves."""
+        options = loss.keywords if isinstance(loss, partial) else vars(loss)
+        return cls(loss is one_vs_rest_loss, options.get("label_smoothing", 0.0))
+
+    def __call__(self, scores: Tensor) -> Tensor:
+        if self.one_vs_rest:
+            # Each class's own yes-or-no probability. The last term parts two that round to 1.
+            return scores.double().sigmoid() + 1e-9 * scores.double()
+        if self.smoothing:
+            # Smoothing taught it to give every class this much, whatever the picture shows.
+            floor = self.smoothing / scores.shape[1]
+            shares = scores.softmax(dim=1)
+            scores = (shares - floor).maximum(shares / 50).clamp_min(1e-30).log()
+        return scores / self.temperature
+
+    def fitted(self, scores: Tensor, labels: Tensor) -> "Calibration":
+        """With the temperature that gives the lowest loss on these rows, which it never saw."""
+        if self.one_vs_rest or not len(labels):
+            return self
+        # Even a clean sweep of n rows promises only (n + 1) / (n + 2).
+        doubt = 1 / (len(labels) + 2)
+
+        def loss(candidate: Calibration) -> float:
+            return functional.cross_entropy(candidate(scores), labels, label_smoothing=doubt).item()
+
+        temperatures = torch.logspace(-1.5, 1.5, 151).tolist()
+        return min((replace(self, temperature=each) for each in temperatures), key=loss)

@@ -1,0 +1,37 @@
+"""What training leaves behind for the plots and the record. What was not reported is None."""
+
+from msgspec import Struct
+
+
+class Epoch(Struct, omit_defaults=True):
+    epoch: int  # 0 stands for the end of a loop that reported no epochs
+    loss: float | None
+    accuracy: float | None
+    validation_loss: float | None = None
+    validation_accuracy: float | None = None
+    images: int | None = None  # how many it saw, if it skipped some
+    stands_for_all: bool = False  # whether the skipped ones are counted in its loss
+
+
+class Candidate(Struct, omit_defaults=True):
+    """One recipe of a sweep, at its best epoch. One that diverged has none."""
+
+    lr: float
+    weight_decay: float
+    diverged: bool
+    chosen: bool
+    epoch: int | None = None
+    loss: float | None = None
+    accuracy: float | None = None
+    validation_loss: float | None = None
+    validation_accuracy: float | None = None
+    name: str = ""  # its place and its network, if more differs than what is here
+    images: int | None = None  # in a sweep over their number
+    validation_things: int | None = None
+
+    @property
+    def settings(self) -> str:
+        return f"{self.name}, lr {self.lr:g}, decay {self.weight_decay:g}".removeprefix(", ")
+
+    def __str__(self) -> str:
+        return f"{self.images:,} images, {self.settings}" if self.images else self.settings

@@ -1,0 +1,82 @@
+"""A trained model, all that is known of its training, and its test."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from fashionlab.arrays import to_numpy
+from fashionlab.errors import UserError
+from fashionlab.models import MODELS
+from fashionlab.training.adapting import Maker, name_of
+from fashionlab.training.calibration import Calibration
+from fashionlab.training.examples import Examples
+from fashionlab.training.history import Candidate, Epoch
+from fashionlab.training.log import Log
+from fashionlab.training.recipes import Recipe
+
+PROBES = 16
+Test = Callable[[nn.Module, Tensor, torch.device], Tensor]
+
+
+class Exam(NamedTuple):
+    scores: Tensor  # their softmax is the probabilities
+    raw_scores: Tensor  # as the network gave them, before its calibration
+    X: Tensor
+    probes: Tensor  # a few rows and the saved model's raw scores, to know it again by
+    probe_scores: Tensor
+
+
+@dataclass(eq=False)
+class Outcome:
+    model: nn.Module  # with the winner's best weights
+    maker: Maker
+    calibration: Calibration
+    log: Log  # the winner's
+    sweep: list[Candidate]  # empty unless there was a choice
+    examples: Examples  # all that it was given, validation rows included
+    loop_code: str
+    folds: dict[int, "Outcome"] = field(default_factory=dict)  # each trained without that fold
+    started: float = 0  # by time.perf_counter
+    seconds: float = 0
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.log.recipe
+
+    @property
+    def history(self) -> list[Epoch]:
+        return self.log.history
+
+    @property
+    def weights_file(self) -> str:
+        word = re.sub(r"\W", "", name_of(self.maker).lower())
+        if isinstance(self.maker, str) or word == "fashionlogisticregression":
+            word = MODELS[self.maker if isinstance(self.maker, str) else "softmax"].word
+        dataset = self.examples.dataset
+        return f"{dataset.encoder.prefix if dataset else 'fashion'}_{word}_model.pth"
+
+    def examine(self, test: Test, X_test: Any) -> Exam:
+        """Call `test` on each row, with a model that never trained on it."""
+        X, dataset = torch.tensor(to_numpy(X_test), dtype=torch.float32), self.examples.dataset
+
+        def scores_of(model: nn.Module, rows: Tensor) -> Tensor:
+            # A GPU's convolutions round to 10 bits by default, which no CPU could repeat.
+            with torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False):
+                return test(model, rows.clone(), self.examples.X.device).detach().cpu()
+
+        probes = (X if len(X) else self.examples.X.cpu())[:PROBES]
+        parts: list[tuple[Outcome, Any]] = [(self, slice(None))] if len(X) else []
+        if dataset and (folds := dataset.test_folds) is not None:
+            if len(X) != len(folds):
+                raise UserError("with no test set, every picture is tested. Leave X_test whole.")
+            parts = [(self.folds.get(fold, self), folds == fold) for fold in set(folds.tolist())]
+        raw = torch.zeros(len(X), self.recipe.classes)
+        scores = self.calibration(raw)
+        for outcome, rows in parts:
+            raw[rows] = scores_of(outcome.model, X[rows])
+            scores[rows] = outcome.calibration(raw[rows])
+        return Exam(scores, raw, X, probes, scores_of(self.model, probes))
