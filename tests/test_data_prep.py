@@ -76,7 +76,7 @@ def test_show_draws_beside_the_script_from_any_folder(tmp_path):
             "no display"
             in process(script, "--show", *rows, cwd=tmp_path, MPLBACKEND=backend).stderr
         )
-        assert Image.open(project / "outputs" / name).width == 960
+        assert Image.open(project / "outputs" / name).width > 900
     assert "0 to 5999" in refusal(PREPARE, "--show", 6000)
 
 

@@ -21,7 +21,12 @@ def made_up(classes=10, count=300, names=None):
 
 
 def tiles(figure):
-    return [(np.asarray(c.images[0].get_array()), c.texts[0].get_text()) for c in figure.axes]
+    (chart,) = figure.axes
+    pairs = list(zip(chart.images, chart.texts, strict=True))
+    for image, caption in pairs:  # each caption stands just below its own picture
+        left, right, bottom, _ = image.get_extent()
+        assert caption.get_position() == pytest.approx(((left + right) / 2, bottom), abs=0.1)
+    return [(np.asarray(image.get_array()), caption.get_text()) for image, caption in pairs]
 
 
 @pytest.mark.parametrize("classes", [2, 26])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,32 +29,39 @@ class Tile(NamedTuple):
 def sheet(tiles: list[Tile], columns: int, question: str, names: Sequence[str] = ()) -> Figure:
     rows = max(math.ceil(len(tiles) / columns), 1)
     lines = max((len(tile.lines) for tile in tiles), default=0)
-    side = min(8 / columns * 0.9, 1.8)
-    figure = titled(8, rows * (side + 0.17 * lines + 0.2) + 1, question, names)
-    grid = figure.add_gridspec(rows, columns)
+    side, step = min(8 / columns * 0.9, 1.8), 8 / columns  # in inches
+    height = side + 0.17 * lines + 0.2
+    figure = titled(8.2, rows * height + 1, question, names)
+    # One chart for them all, since each costs as much as the rest of its tile.
+    chart = figure.subplots()
     size, letters = (10, 30) if columns < 5 else (8.5, 115 // columns)
     for place, tile in enumerate(tiles):
         if tile.picture is not None:
-            chart = figure.add_subplot(grid[place])
-            _show(chart, tile.picture)
-            chart.set_axis_off()
+            middle, top = (place % columns + 0.5) * step, place // columns * height
+            _show(chart, tile.picture, middle, top + side, side)
             caption = "\n".join(plain(line, letters) for line in tile.lines)
-            below: dict[str, Any] = {"transform": chart.transAxes, "ha": "center", "va": "top"}
-            chart.text(0.5, -0.04, caption, color=tile.colour, size=size, **below)
+            below: dict[str, Any] = {"ha": "center", "va": "top", "in_layout": False}
+            chart.text(middle, top + side + 0.06, caption, color=tile.colour, size=size, **below)
+    chart.set(xlim=(0, 8), ylim=(rows * height, 0))
+    chart.set_axis_off()
     return figure
 
 
-def _show(chart: Any, picture: Any) -> None:
+def _show(chart: Any, picture: Any, middle: float, bottom: float, side: float) -> None:
     if isinstance(picture, Path):
-        with suppress(UserError):  # moved since it was read, which is not worth a run
-            chart.imshow(opening.opened(picture))
-        return
+        try:
+            picture = opening.opened(picture)
+        except UserError:  # moved since it was read, which is not worth a run
+            return
     values = to_numpy(picture)
     if values.ndim == 1 and len(values) != PIXELS:
         raise UserError(f"rows of {len(values)} are no pictures. Draw DATASET.test.files instead.")
     if values.size == PIXELS:
         values = values.reshape(SIDE, SIDE)
-    chart.imshow(values, cmap="gray", interpolation="nearest" if len(values) == SIDE else None)
+    tall, wide = (length * side / max(values.shape[:2]) for length in values.shape[:2])
+    extent = middle - wide / 2, middle + wide / 2, bottom, bottom - tall
+    smoothing = "nearest" if len(values) == SIDE else None
+    chart.imshow(values, cmap="gray", extent=extent, interpolation=smoothing)
 
 
 def _answer(evaluation: Evaluation, pictures: Pictures, row: int) -> Tile:
@@ -141,9 +147,9 @@ def heat_map(seen: Any, heat: Any, name: str) -> Figure:
     """Takes the three things that `where_it_looked` returns."""
     figure = titled(7, 4.3, f"What makes it say {plain(name, 30)}?")
     for chart in figure.subplots(1, 2):
-        _show(chart, seen)
+        _show(chart, seen, middle=0.5, bottom=1, side=1)
         chart.set_axis_off()
     share = np.clip(heat / max(heat.max(), 1e-6), 0, 1)
-    chart.imshow(share, cmap="inferno", vmin=0, vmax=1, alpha=0.7)
+    chart.imshow(share, cmap="inferno", vmin=0, vmax=1, alpha=0.7, extent=(0, 1, 1, 0))
     add_footer(figure, "Left: what the model saw. Right: the brighter, the more covering it hurts.")
     return figure

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Sequence
 from typing import Any
+from unittest.mock import patch
 
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -27,14 +28,18 @@ class Plot(Figure):
                 text.set_fontfamily(list(dict.fromkeys([fonts.USUAL, *families])))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # in a file's name, which no font has
-            super().savefig(*args, **options)
+            # Left to itself, Matplotlib draws everything twice, the first time only to lay it out.
+            if engine := self.get_layout_engine():
+                engine.execute(self)
+            with patch.object(self, "get_layout_engine", lambda: None):
+                super().savefig(*args, **options)
 
     def _repr_png_(self) -> bytes:
         return rendered(self)
 
 
 def titled(width: float, height: float, question: str, class_names: Sequence[str] = ()) -> Figure:
-    figure = Plot((width, height), layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.06))
+    figure = Plot((width, height), DPI, layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.06))
     figure.suptitle(question, size=14)
     if fonts.legible(class_names) != list(class_names):
         add_footer(figure, fonts.NO_FONT)

@@ -81,7 +81,7 @@ CNN = Recipe(
     bfloat16=True,
 )
 
-# The default recipe, `tutorial`, stands in train_multiclass.py.
+# Each was chosen on 10,000 held-out training images. `tutorial` stands in train_multiclass.py.
 RECIPES = [
     Recipe(
         name="fast",
@@ -107,22 +107,25 @@ RECIPES = [
     Recipe(
         name="mlp",
         model="mlp",
-        epochs=28,
+        epochs=36,
         batch_size=256,
-        lr=0.1,
+        lr=0.07,
         optimizer=NESTEROV,
         loss=SMOOTHED,
         schedule=linear_decay,
+        skip=0.8,
+        bfloat16=True,
         validation=0.1,
     ),
     Recipe(
         name="tinyvgg",
         model="tinyvgg",
-        epochs=2,
-        batch_size=32,
-        lr=0.03,
-        optimizer=NESTEROV,
+        epochs=3,
+        batch_size=128,
+        lr=0.05,
+        optimizer=Muon,
         schedule=linear_decay,
+        skip=0.8,
     ),
     CNN,
     replace(
