@@ -16,7 +16,7 @@ from fashionlab.arrays import PIXELS
 from fashionlab.data import columns
 from fashionlab.data.files import DataFile
 from fashionlab.data.levels import Levels
-from fashionlab.data.table import MAX_CLASSES, Label, Table, check_size, is_number, number
+from fashionlab.data.table import MAX_CLASSES, MAX_ROWS, Label, Table, check_size, is_number, number
 from fashionlab.errors import UserError
 
 SEPARATORS = ",;\t"
@@ -49,20 +49,20 @@ def read(file: DataFile, need_labels: bool = False, like: DataFile | None = None
             f"{file} has no labels. Expected a column named 'label' beside the pixels. "
             "With no labelled test file, name the training file itself."
         )
-    # Counting first refuses an oversized file before any of it is parsed.
-    count = 0
-    for count, _ in enumerate(islice(_lines(file), layout.skip, None), 1):
-        check_size(count, file)
-    if count == 0:
-        raise UserError(f"{file} is empty below its header.")
+    if file.path.stat().st_size > 2 * PIXELS * MAX_ROWS:  # count first, to refuse it quickly
+        for count, _ in enumerate(_lines(file), 1 - layout.skip):
+            check_size(count, file)
 
-    levels, labels = Levels(count), LabelColumn(layout)
+    levels, labels = Levels(), LabelColumn(layout)
     lines = islice(_lines(file), layout.skip, None)
     while chunk := list(islice(lines, CHUNK)):
         values, cells = _parse_quickly(chunk, layout) or _parse_slowly(chunk, layout)
         numbers = [line_number for line_number, _ in chunk]
         levels.add(values.take(layout.columns.pixels, axis=1), numbers)
         labels.add(cells, numbers)
+        check_size(len(levels.lines), file)
+    if not levels.lines:
+        raise UserError(f"{file} is empty below its header.")
     names = [layout.columns.names[at] for at in layout.columns.pixels]
     images, remark = levels.finish(str(file), names)
     return file.upright(Table(images, labels.found, np.array(labels.codes, np.int64), remark))
