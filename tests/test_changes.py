@@ -327,6 +327,26 @@ def test_what_an_edited_loop_does_is_what_is_tested_and_recorded(tmp_path):
     assert not torch.load(tmp_path / "outputs" / saved["weights"]["file"])["1.bias"].any()
 
 
+def test_a_loop_that_builds_a_softmax_reports_floats_and_prunes_at_its_end(tmp_path):
+    script = edited(
+        TRAIN,
+        tmp_path,
+        *("recipe.network(X)", "nn.Sequential(nn.Linear(784, 10), nn.Softmax(1))"),
+        *("log.batch(loss,", "log.batch(loss.item(),"),
+        *("    return model\n", "    model[0].weight.data[:, :9] = 0\n    return model\n"),
+    )
+    folder = trained_by(script, tmp_path, "--validation", 0.2, "--lr", 0.01)
+    assert np.load(folder / "run.npz")["probabilities"].max() > 0.9
+    assert record(folder)["settings"]["loss"] == "CrossEntropyLoss()"
+    assert not torch.load(next(folder.glob("*.pth")))["0.weight"][:, :9].any()
+
+
+def test_an_edit_that_the_record_cannot_see_still_gets_its_own_row(tmp_path):
+    run(TRAIN, "--epochs", 3, "--output", "outputs/plain")
+    trained_by(edited(TRAIN, tmp_path, "exam.scores.softmax", "(-exam.scores).softmax"), tmp_path)
+    assert fashionlab("compare").stdout.count("Softmax regression") == 2
+
+
 def test_settings_may_be_numpys_numbers(tmp_path):
     script = edited(
         TRAIN,

@@ -68,6 +68,8 @@ def assert_is_hats(dataset, has_test):
         ["my data/TrainSet/{name}/{n}.png", "my data/Valid/{name}/{n}.png", "docs/{n}.png"],
         ["train/{name}/{n}.png", "val/{name}/{n}.png", "test/unknown/{n}.png"],
         ["train/{name}/{n}.png", "test/{name}/{n}.png", "validation/{name}/{n}.png"],
+        ["trainval/{name}/{n}.png", "evaluation/{name}/{n}.png"],
+        ["{name}_train/{n}.png", "{name}_test/{n}.png"],
         ["{name}/train/{n}.png", "{name}/test/{n}.png"],
         ["train/{name}.{n}.png", "valid/{name}.{n}.png", "test1/{n}.png"],
     ],
@@ -88,6 +90,9 @@ ROWS = {
     "image,label\n": lambda path, name: f"{path.name},{name}\n",
     "": lambda path, name: f"{path.name}\t{name}\n",
     "\ufeffkind;id\r\n": lambda path, name: f'"{name}";{path.stem}\r\n',
+    ",id,label\n": lambda path, name: (
+        f"{11 - int(path.stem.lstrip('x')) % 12},{path.stem},{name}\n"
+    ),
     "size,path,class\n": lambda path, name: f"7,C:\\data\\{path.parent.name}\\{path.name},{name}\n",
     "filename, hat, top hat\n": lambda p, name: (
         f"{p.name}, {int(name == 'hat')}, {int(name != 'hat')}\n"
@@ -121,6 +126,7 @@ def test_labels_in_a_table(header, tables, tmp_path):
         (["training_set/{n}.png", "test_set/{n}.png"], "", "Nothing gives two or more classes"),
         (["test/{name}/{n}.png", "val/{name}/{n}.png"], "", "no folder for training"),
         (["train/{name}/{n}.png", "test/{name}s/{n}.png"], "", "hats is a class of the test set"),
+        (["{name}.{n}.png"], "file,author\nhat.0.png,Ann\nhat.2.png,Bob", "a table says ann, bob"),
         (["{n}.png"], "file,a,b\n0.png,1,1\n1.png,1,1", "several classes"),
         (["{n}.png"], "file,a,b\n0.png,x,y\n1.png,x,z", "cannot tell which column"),
         (["{n}.png"], "file,label\n0.png,x\n0.png,y", "listed as x too"),
@@ -142,6 +148,7 @@ def test_what_cannot_be_told_is_refused_by_name(patterns, table, cause, tmp_path
         ["bus", "train"],
         ["freight train", "toy train"],
         ["a test", "b"],
+        ["test tube", "toy train", "valve"],
     ],
 )
 def test_each_folder_is_a_class_of_its_own(names, tmp_path):
@@ -153,6 +160,36 @@ def test_each_folder_is_a_class_of_its_own(names, tmp_path):
     assert [names[label] for label in dataset.train.labels] == [
         f.parent.name for f in dataset.train.files
     ]
+
+
+def test_what_lies_beside_the_classes_is_never_one(tmp_path):
+    lay_out(tmp_path / "data", "{name}/{n}.png", "again/{name}/{n}.png")
+    (tmp_path / "data" / "credits.csv").write_text("file,author,site\nhat/0.png,a,b\nhat/2.png,a,b")
+    assert_is_hats(load(tmp_path / "data"), has_test=False)
+    shutil.rmtree(tmp_path / "data" / "again")
+    save(tmp_path / "docs" / "figure.png", IMAGES[5])
+    with pytest.raises(UserError, match="are the classes data, docs, or the folders in data"):
+        load(tmp_path)
+
+
+def test_a_table_may_give_the_split_or_only_the_tests_labels(tmp_path):
+    training, testing = lay_out(tmp_path / "one", "{m}.png", "{m}.png")
+    lines = [
+        f"{p.name},{part},{name}"
+        for part, some in (("train", training), ("test", testing))
+        for p, name in some
+    ]
+    (tmp_path / "one" / "all.csv").write_text("\n".join(["file,split,kind", *lines]))
+    assert_is_hats(load(tmp_path / "one"), has_test=True)
+    _, testing = lay_out(tmp_path / "two", "train/{name}/{m}.png", "test/{m}.png")
+    (tmp_path / "two" / "test.csv").write_text("\n".join(f"{p.name},{name}" for p, name in testing))
+    assert_is_hats(load(tmp_path / "two"), has_test=True)
+
+
+def test_a_class_in_a_files_name_may_end_in_a_digit(tmp_path):
+    for row in range(9):
+        save(tmp_path / f"{['A1', 'A2', '3'][row % 3]}_{row}.png", IMAGES[row])
+    assert load(tmp_path).classes.names == ["3", "A1", "A2"]
 
 
 def test_a_zip_writes_only_into_the_cache_and_within_the_limits(tmp_path, home, monkeypatch):
@@ -232,7 +269,10 @@ SQUARES = IMAGES.reshape(-1, 28, 28)
 )
 def test_an_npz(names, images, labels, tmp_path):
     parts = images[:200], labels[:200], images[200:], labels[200:]
-    np.savez_compressed(tmp_path / "a.npz", **dict(zip(names.split(), parts, strict=True)))
+    others = {"x_extra": SQUARES[:9], "y_extra": DIGITS[:9], "label_names": np.array(["a"])}
+    np.savez_compressed(
+        tmp_path / "a.npz", **dict(zip(names.split(), parts, strict=True)), **others
+    )
     for place in (tmp_path, tmp_path / "a.npz"):
         test = load(place).test
         np.testing.assert_array_equal(test.images, IMAGES[200:], strict=True)

@@ -30,6 +30,14 @@ def Course(input_shape, hidden_units, output_shape):
 def ForColour(in_channels=3, num_classes=1000):
     return nn.Sequential(nn.Conv2d(in_channels, num_classes, 28), nn.Flatten())
 
+class Recurrent(nn.Module):
+    def __init__(self, input_size, num_classes):
+        super().__init__()
+        self.rnn, self.last = nn.GRU(input_size, 32, batch_first=True), nn.Linear(896, num_classes)
+
+    def forward(self, x):
+        return self.last(self.rnn(x)[0].flatten(1))
+
 def Plain():
     return nn.Sequential(nn.Linear(784, 10))
 
@@ -82,7 +90,17 @@ def trained_with(name, *flags):
 
 
 @pytest.mark.parametrize(
-    "name", ["Images", "Course(hidden_units=9)", "ForColour", "Maxout", "Half", "Lazy", "Noted"]
+    "name",
+    [
+        "Images",
+        "Course(hidden_units=9)",
+        "ForColour",
+        "Recurrent",
+        "Maxout",
+        "Half",
+        "Lazy",
+        "Noted",
+    ],
 )
 def test_it_trains_predicts_and_reports(name, sample):
     classifier = trained_with(name, "--validation", 0.2)

@@ -118,7 +118,7 @@ def is_index(name: str, cells: list[str]) -> bool:
 def _by_content(positions: list[int], column: Column, where: str) -> tuple[list[int], int | None]:
     """The pixel columns and the label column, when no name tells them apart."""
     first, last = column(positions[0]), column(positions[-1])
-    if len(positions) == PIXELS + 2 and _counts_rows(first):
+    if len(positions) == PIXELS + 2 and counts_rows(first):
         positions = positions[1:]
         first = column(positions[0])
     ends = [(positions[0], first), (positions[-1], last)]
@@ -132,7 +132,7 @@ def _by_content(positions: list[int], column: Column, where: str) -> tuple[list[
             f"{where}: found {len(positions):,} columns and no header. "
             "Expected a label and 784 pixels."
         )
-    if len(likely) != 1 or _counts_rows(likely[0][1]):
+    if len(likely) != 1 or counts_rows(likely[0][1]):
         raise UserError(
             f"{where}: cannot tell whether the first or the last column holds the labels. "
             "Add a header: label,pixel1,...,pixel784."
@@ -141,7 +141,7 @@ def _by_content(positions: list[int], column: Column, where: str) -> tuple[list[
     return [at for at in positions if at != label_at], label_at
 
 
-def _counts_rows(cells: list[str]) -> bool:
+def counts_rows(cells: list[str]) -> bool:
     values = [number(cell) for cell in cells]
     return len(values) > 1 and all(value == values[0] + i for i, value in enumerate(values))
 

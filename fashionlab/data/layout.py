@@ -1,5 +1,6 @@
 """Work out, from where each picture lies, whether it is for training or the test, and its class."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -9,9 +10,16 @@ from fashionlab.data.classes import identity
 from fashionlab.errors import UserError, note
 from fashionlab.text import readable, some
 
-SPLITS = {"train": "train(ing)?", "test": "test(ing)?|t10k", "val": "val(id|idation)?|dev|eval"}
+SPLITS = {
+    "train": "train(ing)?",
+    "test": "test(ing)?|t10k",
+    "val": "val(id|idation)?|dev|eval(uation)?",
+}
+ENDINGS = "(set|data|images|imgs|dir|folder|split|val)?"
 TESTS = ("test", "val")  # in order of preference
-CAMERA = re.compile(r"|img|image|dsc[nf]?|pxl|gopr|p|photo|pic|frame|screen ?shot.*|whatsapp.*")
+CAMERA = re.compile(
+    r"|img|image|dsc[nf]?|pxl|gopr|p|photo|pic|frame|screen ?shot.*|whatsapp.*|\d{4}.*"
+)
 
 
 class Entry(NamedTuple):
@@ -27,9 +35,9 @@ def split_in(name: str) -> str:
     found = [
         split
         for split, word in SPLITS.items()
-        if any(re.fullmatch(f"({word})(set|data|images)?", each.lower()) for each in words)
+        if any(re.fullmatch(f"({word}){ENDINGS}", each.lower()) for each in words)
     ]
-    return found[0] if len(found) == 1 else ""
+    return found[0] if len(found) == 1 or found == ["train", "val"] else ""
 
 
 def with_splits(top: Path, entries: list[Entry]) -> list[Entry]:
@@ -56,19 +64,38 @@ def _without(entry: Entry, depth: int, splits: dict[str, str]) -> Entry:
     return entry._replace(folders=entry.folders[:depth] + entry.folders[depth + 1 :], split=split)
 
 
-def by_folder(entries: list[Entry]) -> list[Entry] | None:
+def by_folder(top: Path, entries: list[Entry]) -> list[Entry] | None:
     """The classes are the first folders in which the training pictures differ."""
     training = [entry.folders for entry in entries if entry.split == "train"]
     for depth in range(max(map(len, training))):
-        names = {identity(folders[depth]) for folders in training if len(folders) > depth}
-        if len(names) > 1:
+        inside: dict[str, Counter[str]] = {}  # each folder's pictures, by its own subfolders
+        for name, *deeper in (folders[depth:] for folders in training if len(folders) > depth):
+            inside.setdefault(identity(name), Counter())[identity(deeper[0]) if deeper else ""] += 1
+        if len(inside) > 1:
             break
     else:
         return None
+    # A folder that holds all the others again is a second copy of the data.
+    copies = [
+        name for name in inside if len(inside) > 2 and inside.keys() - {name} <= inside[name].keys()
+    ]
+    names = inside.keys() - (copies if len(copies) == 1 else [])
+    largest = max(names, key=lambda name: inside[name].total())
+    rest = sum(inside[name].total() for name in names - {largest})
+    if (
+        len(inside[largest]) > 1
+        and "" not in inside[largest]
+        and rest < min(inside[largest].values())
+    ):
+        raise UserError(
+            f"{top}: are the classes {some(sorted(names))}, or the folders in {largest}: "
+            f"{some(sorted(inside[largest]))}? Name {largest} with --data, or merge its folders."
+        )
 
     def label(entry: Entry) -> str:
         if entry.split == "train":
-            return entry.folders[depth] if len(entry.folders) > depth else ""
+            name = entry.folders[depth] if len(entry.folders) > depth else ""
+            return name if identity(name) in names else ""
         # A test set may be wrapped in more folders, or fewer.
         known = (name for name in entry.folders[depth:] + entry.folders if identity(name) in names)
         return next(known, entry.folders[-1] if entry.folders else "")
@@ -82,7 +109,7 @@ def by_name(entries: list[Entry]) -> list[Entry] | None:
     def label(stem: str) -> str:
         if "-!-" in stem:
             return stem.rpartition("-!-")[0]
-        start = re.match(r"\d{1,3}(?=[-_. ])|([^\d.]+?)(?=\.|[-_ (]+[a-f]*\d|[-_ ]?\d)", stem)
+        start = re.match(r"[^.]+?(?=\.|[-_ (]+[a-f]*\d)|\D+(?=\d)", stem)
         return start[0] if start and not CAMERA.fullmatch(start[0].lower()) else ""
 
     entries = [entry._replace(label=readable(label(entry.file.stem))) for entry in entries]
@@ -90,8 +117,24 @@ def by_name(entries: list[Entry]) -> list[Entry] | None:
     return entries if len(counts) > 1 and min(counts.values()) > 1 and "" not in counts else None
 
 
+def _parted(entries: list[Entry]) -> list[Entry]:
+    """Classes such as hat_train and hat_test are one class, in two splits."""
+    rests = {
+        label: re.sub(r"[^-_ ]+", lambda word: "" if split_in(word[0]) else word[0], label).strip(
+            "-_ "
+        )
+        for label in {entry.label for entry in entries if entry.label}
+    }
+    if not all(map(split_in, rests)) or len(set(rests.values())) == len(rests):
+        return entries
+    return [
+        e._replace(label=rests[e.label], split=split_in(e.label)) if e.label else e for e in entries
+    ]
+
+
 def chosen(top: Path, entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     """The labelled pictures for training, and those for the test. It says what is left over."""
+    entries = _parted(entries)
     training = [entry for entry in entries if entry.split == "train" and entry.label]
     classes, testing = {identity(entry.label) for entry in training}, []
     for split in TESTS:
@@ -120,10 +163,6 @@ def chosen(top: Path, entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
 
 def _places(top: Path, entries: list[Entry]) -> str:
     """A few names that cover these pictures."""
-    paths = [entry.file.relative_to(top).parts for entry in entries]
-    depth = 1 if entries[0].split != "train" else 3
-    while (
-        depth < min(map(len, paths)) - 1 and not split_in(paths[0][depth - 1]) and entries[0].split
-    ):
-        depth += 1
-    return some(list(dict.fromkeys("/".join(parts[:depth]) for parts in paths)), 3)
+    folders = [entry.file.parent.relative_to(top) for entry in entries]
+    shared = os.path.commonpath(folders)
+    return shared or some(list(dict.fromkeys(e.file.relative_to(top).parts[0] for e in entries)), 3)

@@ -21,9 +21,8 @@ def read(path: DataFile) -> list[Table]:
             raise UserError(f"{path} has an array past the limit of {MAX_ROWS:,} images.")
         parts: dict[str, dict[str, str]] = {}
         for name in stored.files:
-            if role := re.search(
-                r"(?<![a-z])(?:(labels?|targets?|y)|images?|x)(?![a-z])", name.lower()
-            ):
+            words = [word for word in re.split(r"[-_ ]", name.lower()) if not split_in(word)]
+            if role := re.fullmatch(r"(labels?|targets?|y)|images?|data|x", "_".join(words)):
                 parts.setdefault(split_in(name) or "train", {})["y" if role[1] else "X"] = name
         whole = {part: names for part, names in parts.items() if len(names) == 2}
         if "train" not in whole:

@@ -1,6 +1,7 @@
 """Read a folder of picture files into a checked Dataset."""
 
 from collections import Counter
+from contextlib import nullcontext, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -66,34 +67,34 @@ def _labelled(top: Path, files: list[Path]) -> list[Entry]:
         names = [str(file.relative_to(top)) for file in files]
         raise NoClassesError(f"It holds no pictures{', only ' + some(names, 5) if names else ''}.")
     tables = [file for file in files if file.suffix.lower() in (".csv", ".tsv")]
-    listed = label_tables.read(tables, entries)
-    unsplit, entries = entries, layout.with_splits(top, entries)
-    in_folders = layout.by_folder(entries)
-    if not listed:
-        if found := in_folders or layout.by_name(entries):
-            return found
+    split = layout.with_splits(top, entries)
+    placed, named = layout.by_folder(top, split), layout.by_name(split)
+    if not (listed := label_tables.read(tables, entries, may_guess=False)):
+        placed = placed or named
+        with suppress(UserError) if placed else nullcontext():  # a table of credits, perhaps
+            listed = label_tables.read(tables, entries, may_guess=True)
+    if not (placed or listed):
         names = [str(entry.file.relative_to(top)) for entry in entries]
         raise NoClassesError(
             f"Nothing gives two or more classes to its {len(names):,} pictures ({some(names, 3)}). "
             "Put them in a folder for each class, list them in a CSV, or name them as cat.1.jpg."
         )
 
-    if in_folders:
-        # A table may only repeat what the folders say, or lag behind a picture that was moved.
-        pairs = {(e.label, listed[e.file][0]) for e in in_folders if e.file in listed and e.label}
-        folders, labels = ({identity(pair[side]) for pair in pairs} for side in (0, 1))
-        if folders & labels or len(pairs) == len(folders) == len(labels):
-            return in_folders
+    # A table may repeat what the folders say, in other words or behind a picture that was moved.
+    pairs = {(e.label, listed[e.file][0]) for e in placed or [] if e.file in listed and e.label}
+    ours, theirs = ({identity(pair[side]) for pair in pairs} for side in (0, 1))
+    if not (ours & theirs or len(pairs) == len(ours) == len(theirs)):
         raise UserError(
-            f"{top}: the folders say that the classes are {some(sorted(folders), 4)}, and a table "
-            f"says {some(sorted(labels), 4)}. Move the table away, or the pictures into one folder."
+            f"{top}: by their folders or names, the classes are {some(sorted(ours), 4)}, "
+            f"but a table says {some(sorted(theirs), 4)}. "
+            "Move the table away, or put the pictures in one folder and head its column 'label'."
         )
-    for at, entry in enumerate(entries):
-        label, split = listed.get(entry.file, ("", ""))
-        entries[at] = entry._replace(
-            label=label, split=split if split and entries is unsplit else entry.split
-        )
-    return entries
+    found, renamed = [], {label: folder for folder, label in pairs if not ours & theirs}
+    for entry in placed or split:
+        label, part = listed.get(entry.file, ("", ""))
+        part = part if part and split is entries else entry.split
+        found.append(entry._replace(label=entry.label or renamed.get(label, label), split=part))
+    return found
 
 
 def _enough(top: Path, training: list[Entry]) -> list[Entry]:

@@ -47,6 +47,7 @@ FORMS: list[tuple[Reader, list[str]]] = [
     (idx.read, [name.replace("-idx", "[-.]idx") for name in IDX_NAMES]),
     (csv_file.read_labelled, [_TRAIN + r"\.[ct]sv", _TEST + r"\.[ct]sv"]),
     (idx.read, [_TRAIN + _IMAGES, _TRAIN + _LABELS, _TEST + _IMAGES, _TEST + _LABELS]),
+    (csv_file.read_labelled, [_TRAIN + r"\.[ct]sv", r"(.*[-_ ])?val(id|idation)?\.[ct]sv"]),
     (csv_file.read_labelled, [_TRAIN + r"\.(xlsx?|csv)", _TEST + r"\.(xlsx?|csv)"]),
 ]
 

@@ -38,7 +38,9 @@ def load(source: str | None, features: str = "siglip", device: str = "auto") -> 
     elif source in SERVERS:
         dataset = _on_disk(source) or _download(source)
     elif user_path(source).exists():
-        dataset = reading.read(user_path(source), Features(NETWORKS[features], device, True))
+        dataset = reading.read(
+            user_path(source), Features(NETWORKS[features], device, may_round=True)
+        )
     else:
         raise UserError(f"no folder {source}. The data is kaggle, zalando, sample or a folder.")
     for line in dataset.notes:

@@ -31,7 +31,7 @@ def training_loss(history: list[Epoch]) -> Figure:
         for chart, measure in zip(figure.subplots(1, 2), ("loss", "accuracy"), strict=True):
             by_epoch(chart, history, measure, "o-", BLUE, "Training")
             by_epoch(chart, history, f"validation_{measure}", "s--", ORANGE, "Validation")
-            chart.axvline(kept, color=GREY, linestyle=":", label=f"Kept: epoch {kept}")
+            chart.axvline(kept, color=GREY, linestyle=":", label=f"Lowest loss: epoch {kept}")
             chart.set_ylabel(measure.title())
             chart.legend()
     if all(row.loss is None for row in history):

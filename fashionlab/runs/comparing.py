@@ -71,10 +71,14 @@ class Contest:
 
     def __init__(self, runs: list[Run]) -> None:
         alike: dict[object, list[Run]] = {}
+        results: dict[object, object] = {}
         for run in runs:
-            alike.setdefault(str(_setup(run)) if run.record.settings else run.folder, []).append(
-                run
-            )
+            setup, accuracy = str(_setup(run)), run.record.metrics.accuracy
+            # One seed with two results: something differs that the record does not show.
+            first = results.setdefault((setup, run.record.settings.get("seed")), accuracy)
+            alike.setdefault(
+                setup if run.record.settings and first == accuracy else run.folder, []
+            ).append(run)
         self.runs, self.families = runs, [Family(some) for some in alike.values()]
         self.on_validation = all(family.accuracies(True) for family in self.families)
         self.families.sort(key=lambda family: -fmean(family.accuracies(self.on_validation) or [0]))
@@ -217,7 +221,7 @@ def _setup(run: Run) -> dict[str, str]:
         "scaling": record.input.scaling,
         "features": record.input.features.partition(" ")[0] or None,
         "network": model.key or f"{model.title} {digest(model.layers + model.code)}",
-        "loop": digest(record.loop),
+        "loop": digest(record.loop + record.test_code),
     }
     return {
         name: str(value) for name, value in setup.items() if name != "seed" and value is not None

@@ -26,12 +26,13 @@ def data_used(outcome: Outcome, exam: Exam, labels: Labels) -> Dataset:
     parts = [part for part in (outcome.log.training, outcome.log.validation) if part]
     given = Split(to_numpy(exam.X), labels)
     test = dataset.test if dataset.test.has(labels) else given
-    if outcome.examples.rows is not None:
-        rows = np.sort(np.concatenate([part.known_rows() for part in parts]))
-        if test is dataset.test:
-            return replace(dataset, train=dataset.train.take(rows), test=test)
-    # The script did not say which rows it took, so look among their own numbers for a leak.
     y = np.concatenate([part.labels for part in parts])
+    if outcome.examples.rows is not None and test is dataset.test:
+        rows = np.concatenate([part.known_rows() for part in parts])
+        return replace(
+            dataset, train=replace(dataset.train.take(np.sort(rows)), labels=y[rows.argsort()])
+        )
+    # The script did not say which rows it took, so look among their own numbers for a leak.
     train = Split(np.concatenate([to_numpy(part.X) for part in parts]), y)
     used = replace(dataset, train=train, test=given)
     return replace(used, test=test, doubts=used.warnings)
@@ -50,6 +51,7 @@ def describe(record: Record, outcome: Outcome, exam: Exam, folder: Path) -> Arra
     record.history, record.best_epoch, record.sweep = log.history, log.best_epoch, outcome.sweep
     record.times = Times(outcome.seconds, time.perf_counter() - outcome.started)
     record.device, record.loop = examples.X.device.type, outcome.loop_code
+    record.test_code = exam.code
     if record.model.one_vs_rest:  # its probabilities are not meant to be read as such
         record.metrics.loss = record.metrics.calibration_error = None
 
@@ -107,7 +109,7 @@ def _model(outcome: Outcome, X: Tensor) -> ModelFacts:
         one_vs_rest=calibration.one_vs_rest,
         smoothing=calibration.smoothing,
         temperature=calibration.temperature,
-        is_adapted=network is outcome.log.network,
+        is_adapted=True,
     )
     if model.key:
         model.title, model.method = MODELS[model.key].title, MODELS[model.key].method

@@ -63,7 +63,7 @@ def method(record: Record) -> str:
     if data.in_folds and tested:
         sentences.append(
             "Tested in folds: each picture was scored by a model that never saw it or its copies. "
-            "The saved model then trained on every fold."
+            "The saved model draws on every fold."
         )
     if data.trials < tested:
         sentences.append(
@@ -87,7 +87,8 @@ def kept(record: Record) -> str:
     best, ran = record.best_epoch, len(record.history)
     if not best:
         return ""
-    if not record.data.validation_images:
+    lowest = min(record.history, key=lambda epoch: epoch.validation_loss or 0)
+    if not record.data.validation_images or lowest.epoch != best:
         return f"The weights are those of the last epoch, {best}."
     sentence = f"The weights are those of epoch {best}, which had the lowest validation loss."
     if ran != record.settings.get("epochs"):

@@ -104,6 +104,7 @@ class Record(Struct, kw_only=True):
     device: str = ""
     versions: dict[str, str]
     loop: str = ""
+    test_code: str = ""
     arrays_sha256: str
     metrics: Metrics
     files: list[str]

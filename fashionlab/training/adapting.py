@@ -49,6 +49,20 @@ class Blueprint:
             return self.build()
 
 
+def are_probabilities(scores: Tensor) -> bool:
+    slack = 1e-5 if (scores != scores.bfloat16()).any() else 0.01
+    return bool(scores.min() >= 0 and (scores.sum(dim=1) - 1).abs().max() < slack)
+
+
+def undo_softmax(network: nn.Module) -> None:
+    """For one that the loop built by itself, and so has trained as it was written."""
+    network.register_forward_hook(partial(_fit_output, (False,)))
+    print(
+        f"{type(network).__name__} ends in softmax, which the test would apply again, so its "
+        "logarithm is tested. If the loss applies softmax too, take it out of the network."
+    )
+
+
 def _fit_input(shape: tuple[int, ...], network: nn.Module, inputs: tuple[Tensor]) -> Tensor:
     X = inputs[0].to(next(network.parameters()).dtype)
     return X.reshape(-1, *shape) if shape else X
@@ -120,7 +134,7 @@ def _calls(maker: Callable[..., Any], inputs: int, classes: int) -> Iterator[par
             f'as in --model "FILE.py:{name_of(maker)}({unknown[0]}=10)".'
         )
     tried = []
-    for also, size in product((set(), outs, outs | ins), (inputs, 1, (1, SIDE, SIDE))):
+    for also, size in product((set(), outs, outs | ins), (inputs, 1, SIDE, (1, SIDE, SIDE))):
         names = parameters.keys() & {"inputs", "classes", *needed, *also}
         arguments = {name: classes if name in outs else size for name in names}
         if arguments not in tried and arguments.get("inputs", inputs) == inputs:
@@ -134,8 +148,7 @@ def _tried(plan: Blueprint, inputs: int, classes: int, passed: list[nn.Module]) 
     for layer in network.modules():
         if layer is network or next(layer.parameters(recurse=False), None) is not None:
             layer.register_forward_hook(lambda module, *_: passed.append(module))
-    first = next(network.parameters())
-    device, slack = first.device, max(torch.finfo(first.dtype).eps, 1e-5)
+    device = next(network.parameters()).device
     for training, count in ((False, 5), (False, 1), (True, 5)):  # one alone, as `predict` gives it
         network.train(training)
         scores = network(torch.rand(count, inputs, device=device))
@@ -146,6 +159,6 @@ def _tried(plan: Blueprint, inputs: int, classes: int, passed: list[nn.Module]) 
                 f"{name_of(plan.make)} returns {found} for {count} row(s). Expected an output of "
                 f"shape ({count}, {classes}): a score for each of the {classes} classes."
             )
-        if found == (5, classes) and scores.min() >= 0 and (scores.sum(1) - 1).abs().max() < slack:
+        if found == (5, classes) and are_probabilities(scores):
             modes.add(training)
     return tuple(modes)

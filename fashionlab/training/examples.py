@@ -67,7 +67,9 @@ class Examples:
             return self, None
         held = folds.held_out(self.labels, self.things, fraction, seed)
         if not held.any():
-            raise UserError("each class shows just one thing, which leaves none to validate on.")
+            raise UserError(
+                "there are too few different pictures of each class, so none to validate on."
+            )
         return self.take(~held), self.take(held)
 
     def first(self, count: int | None, seed: int) -> "Examples":

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from torch.nn import functional
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from fashionlab import models
-from fashionlab.training import networks, spelling
+from fashionlab.training import adapting, networks, spelling
 from fashionlab.training.calibration import Calibration
 from fashionlab.training.examples import Examples
 from fashionlab.training.history import Epoch
@@ -42,14 +42,16 @@ class Log:
         self._batches: list[tuple[Any, Tensor, Tensor]] = []
         self._inputs: deque[Tensor] = deque(maxlen=SETTLING_BATCHES)
         self._best_weights: dict[str, Any] = {}
+        self._last_weights: list[Tensor] = []
         self._has_announced = False
 
     def batch(self, loss: Tensor, scores: Tensor, labels: Tensor) -> None:
         # No loss.item(): reading a number from a GPU waits for it to finish.
-        self._batches.append((loss.detach(), scores.detach(), labels))
+        self._batches.append((torch.as_tensor(loss).detach(), scores.detach(), labels))
         if not self._has_announced:
             self.in_use.setdefault("batch_size", len(labels))
-            if loss is not self._recipes_loss:
+            ours = self._recipes_loss
+            if ours is None or not (loss is ours or loss == ours.item()):
                 self.in_use["loss"] = OWN
             if self._optimizer:
                 self._announce()
@@ -78,12 +80,16 @@ class Log:
             for hook in self._hooks:
                 hook.remove()
         self._announce()
-        if self.validation and not self.history:
+        if not self.validation:
+            self._make_ready(model)
+        elif not self.history:
             self._close(Epoch(0, None, None), model)
-        if self.validation:
+        elif self.diverged or _are_equal(list(model.parameters()), self._last_weights):
             model.load_state_dict(self._best_weights)
         else:
-            self._make_ready(model)
+            print("The model was changed after its last epoch, so it is tested as it was returned.")
+            self.best_epoch = len(self.history)
+            self._validate(self.history[-1], model)
         self.diverged = self.diverged or not networks.is_finite(model)
         self._batches, self._best_weights, self.latest_scores = [], {}, None
         self._inputs.clear()
@@ -180,16 +186,21 @@ class Log:
                 hits, count = hits + missing * float(right[alike].float().mean()), count + missing
         epoch.loss, epoch.accuracy = total / count, hits / count
 
+    def _validate(self, epoch: Epoch, model: nn.Module) -> None:
+        assert self.validation
+        was_training = {layer: layer.training for layer in model.modules()}
+        self._make_ready(model)
+        X, y = self.validation.X, self.validation.y
+        scores = models.score(model, X.clone()).to(y.device)  # a forward may change its input
+        epoch.validation_loss = float(self.loss(scores, y))
+        epoch.validation_accuracy = int((scores.argmax(dim=1) == y).sum()) / len(y)
+        for layer, mode in was_training.items():
+            layer.training = mode
+        self._last_weights = [weights.detach().clone() for weights in model.parameters()]
+
     def _close(self, epoch: Epoch, model: nn.Module) -> None:
         if self.validation:
-            was_training = {layer: layer.training for layer in model.modules()}
-            self._make_ready(model)
-            X, y = self.validation.X, self.validation.y
-            scores = models.score(model, X.clone()).to(y.device)  # a forward may change its input
-            epoch.validation_loss = float(self.loss(scores, y))
-            epoch.validation_accuracy = int((scores.argmax(dim=1) == y).sum()) / len(y)
-            for layer, mode in was_training.items():
-                layer.training = mode
+            self._validate(epoch, model)
         self.history.append(epoch)
         print(self._line(epoch))
         losses = (epoch.loss or 0) + (epoch.validation_loss or 0)
@@ -207,6 +218,10 @@ class Log:
             models.set_views(model, 1)
             networks.settle_batch_norm(model, torch.cat(list(self._inputs)))
         models.set_views(model, views)
+        if model is not self.network and adapting.are_probabilities(
+            models.score(model, self.training.X[:5].clone())
+        ):
+            adapting.undo_softmax(model)
 
     def _line(self, epoch: Epoch) -> str:
         line = f"Epoch [{epoch.epoch:02d}/{self.recipe.epochs}]" if epoch.epoch else "At the end"
@@ -221,6 +236,10 @@ class Log:
             line += f" | Validation loss: {epoch.validation_loss:.4f}"
             line += f" Accuracy: {epoch.validation_accuracy:.2%}"
         return line
+
+
+def _are_equal(weights: Sequence[Tensor], others: Sequence[Tensor]) -> bool:
+    return len(weights) == len(others) and all(map(torch.equal, weights, others))
 
 
 Train = Callable[[Recipe, Tensor, Tensor, Log], nn.Module]

@@ -17,6 +17,7 @@ from fashionlab.training.examples import Examples
 from fashionlab.training.history import Candidate, Epoch
 from fashionlab.training.log import Log
 from fashionlab.training.recipes import Recipe
+from fashionlab.training.spelling import code_of
 
 PROBES = 16
 Test = Callable[[nn.Module, Tensor, torch.device], Tensor]
@@ -28,6 +29,7 @@ class Exam(NamedTuple):
     X: Tensor
     probes: Tensor  # a few rows and the saved model's raw scores, to know it again by
     probe_scores: Tensor
+    code: str
 
 
 @dataclass(eq=False)
@@ -79,4 +81,4 @@ class Outcome:
         for outcome, rows in parts:
             raw[rows] = scores_of(outcome.model, X[rows])
             scores[rows] = outcome.calibration(raw[rows])
-        return Exam(scores, raw, X, probes, scores_of(self.model, probes))
+        return Exam(scores, raw, X, probes, scores_of(self.model, probes), code_of(test))
