@@ -9,9 +9,9 @@ from fashionlab.encoders import pretrained
 
 
 class Backbone(nn.Module):
-    def __init__(self, network: pretrained.Pretrained) -> None:
+    def __init__(self, network: pretrained.Pretrained, **settings: str) -> None:
         super().__init__()
-        self.model, self.has_token = pretrained.load(network), bool(network.token)
+        self.model, self.has_token = pretrained.load(network, **settings), bool(network.token)
         self.mean, self.spread = map(torch.tensor, network.colours)
 
     def forward(self, views: Tensor) -> Tensor:
@@ -26,4 +26,6 @@ class Backbone(nn.Module):
 
 @functools.lru_cache(maxsize=2)
 def loaded(network: pretrained.Pretrained, device: torch.device, dtype: torch.dtype) -> Backbone:
-    return Backbone(network).to(device, dtype).eval().requires_grad_(False)
+    # SigLIP approximates GELU. The exact one saves a seventh, and bfloat16 hides the change.
+    settings = {"hidden_act": "gelu"} if dtype == torch.bfloat16 else {}
+    return Backbone(network, **settings).to(device, dtype).eval().requires_grad_(False)

@@ -114,7 +114,7 @@ class Features(Encoder):
         layers, cores = self.layers(), torch.get_num_threads()
         is_rounded = next(layers.parameters()).dtype == torch.bfloat16
         minutes = len(jobs) * self.network.seconds / cores / (3 if is_rounded else 1) / 60
-        if minutes > 1.5 and not next(layers.parameters()).is_cuda:
+        if minutes > 2 and not next(layers.parameters()).is_cuda:
             cost = f"{len(jobs):,} new photographs will take about {minutes:.0f} minutes, once."
             note(f"{cost} {self.network.advice}".strip())
         # A picture for each core: none waits for another, or for a file to be decoded, and a

@@ -74,7 +74,7 @@ DINOV2 = Pretrained(
 NETWORKS = {network.key: network for network in (SIGLIP, DINOV2)}
 
 
-def load(network: Pretrained) -> Any:
+def load(network: Pretrained, **settings: str) -> Any:
     transformers = extra("transformers")
     folder, logging = download(network), transformers.logging
     verbosity, had_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -84,7 +84,7 @@ def load(network: Pretrained) -> Any:
         with reported_as(lambda error: f"cannot load {network.repository}: {_broken(error)}"):
             architecture = getattr(transformers, network.architecture)
             # For so few patches, plain attention is faster than the fused kind.
-            return architecture.from_pretrained(folder, attn_implementation="eager")
+            return architecture.from_pretrained(folder, attn_implementation="eager", **settings)
     finally:
         logging.set_verbosity(verbosity)
         if had_bar:
