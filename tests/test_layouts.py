@@ -294,6 +294,15 @@ def test_an_npz_of_something_else(arrays, cause, tmp_path):
         load(tmp_path / "a.npz")
 
 
+def test_a_run_saved_beside_one_table_does_not_hide_it(tmp_path):
+    np.savez(tmp_path / "a.npz", x=SQUARES[:50], y=DIGITS[:50])
+    for _ in range(2):
+        run(TRAIN, "--data", tmp_path, "--epochs", 1, "--output", tmp_path)
+    assert sum(record(tmp_path)["data"]["train_counts"]) == 50
+    write_digits(tmp_path, range(30))  # pictures go before a table that was not named
+    assert len(load(tmp_path).train) == 30
+
+
 def test_one_csv_is_split_as_a_folder_is(tmp_path, monkeypatch):
     (tmp_path / "all.csv").write_text(text(cells(IMAGES, DIGITS)))
     as_files = load(write_digits(tmp_path / "files", range(300))).first_fold().test

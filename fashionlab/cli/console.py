@@ -37,7 +37,7 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
 
 def _keep_freed_memory() -> None:
     """glibc hands large buffers back after every step, and pays for each page again in the next."""
-    if platform.libc_ver()[0] == "glibc" and "ipykernel" not in sys.modules:  # it cannot be undone
+    if platform.libc_ver()[0] == "glibc" and "IPython" not in sys.modules:  # it cannot be undone
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)

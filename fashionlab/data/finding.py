@@ -20,7 +20,7 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     real = folder.resolve()
     if any(parent.is_relative_to(real) for parent in above):  # a link that leads back up
         return
-    ours = _run_in(folder)
+    ours = run_in(folder)
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
         if path.name[0] == "." or path.name.lower() in CLUTTER or path.name in ours:
             continue
@@ -30,7 +30,7 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield path
 
 
-def _run_in(folder: Path) -> list[str]:
+def run_in(folder: Path) -> list[str]:
     """The names that belong to a run that was saved here."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         return [RECORD, EARLIER, *json.loads((folder / RECORD).read_bytes())["files"]]

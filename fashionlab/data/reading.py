@@ -13,7 +13,7 @@ import numpy as np
 
 from fashionlab import cache
 from fashionlab.arrays import row_hashes
-from fashionlab.data import classes, csv_file, idx, npz, pictures
+from fashionlab.data import classes, csv_file, finding, idx, npz, pictures
 from fashionlab.data.checks import checked
 from fashionlab.data.columns import NoPixelsError
 from fashionlab.data.dataset import Dataset, Split
@@ -56,38 +56,35 @@ def read(place: Path, features: Encoder) -> Dataset:
     """`features` is the encoder to use if these are photographs."""
     files, failure = _listing(place)
     listing = next((file for file in files if file.name == classes.LISTING), None)
+    tables = [file for file in files if file.name.endswith((".csv", ".tsv", ".npz"))]
     try:
-        if parts := _find(files) or _alone(place, files):
+        if parts := _find(files):
             return _read_tables(*parts, listing)
+        if place.is_file() and len(tables) == 1:
+            return _read_alone(tables[0], listing)
     except NoPixelsError as error:
         failure = error  # a list of the picture files beside it, perhaps
     if place.is_file() and place.suffix.lower() not in ZIPS:
-        raise failure or UserError(
-            f"{place} is not a CSV, an .npz or a zip. Name the data's folder."
-        )
+        raise failure or UserError(f"{place} is not a CSV, an .npz or a zip. Name its folder.")
 
-    packed = {file.path for file in files if file.member}
     try:
-        if place.is_file() or (len(packed) == 1 and len(list(place.glob("[!.]*"))) == 1):
-            return pictures.read(unpacked(packed.pop() if packed else place), features)
-        return pictures.read(place, features)
+        return pictures.read(unpacked(place) if place.is_file() else place, features)
     except pictures.NoClassesError as error:
-        inside = list(place.glob("[!._]*"))
-        if len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink():
-            with suppress(pictures.NoClassesError):
-                return read(inside[0], features)
         start = failure or f"{place} lacks {_lacking(files)}."
-        raise pictures.NoClassesError(f"{start} {error}") from None
+        failure = pictures.NoClassesError(f"{start} {error}")
+    # A folder may only wrap the data. But left alone in one, a train.csv lacks its test.
+    inside = [path for path in place.glob("[!._]*") if not path.is_symlink()]
+    with suppress(pictures.NoClassesError, NoPixelsError):
+        if len(tables) == 1 and not (tables[0].name.endswith("sv") and split_in(tables[0].name)):
+            return _read_alone(tables[0], listing)
+        if len(inside) == 1 and (inside[0].is_dir() or inside[0].suffix.lower() in ZIPS):
+            return read(inside[0], features)
+    raise failure
 
 
-def _alone(place: Path, files: list[DataFile]) -> tuple[Reader, list[list[DataFile]]] | None:
-    """One file that holds all the data. Left alone in a folder, a train.csv lacks its test."""
-    tables = [file for file in files if file.name.endswith((".csv", ".tsv", ".npz"))]
-    if len(tables) != 1 or (
-        place.is_dir() and tables[0].name[-1] == "v" and split_in(tables[0].name)
-    ):
-        return None
-    return npz.read if tables[0].name.endswith(".npz") else csv_file.read_labelled, [tables]
+def _read_alone(file: DataFile, listing: DataFile | None) -> Dataset:
+    reader = npz.read if file.name.endswith(".npz") else csv_file.read_labelled
+    return _read_tables(reader, [[file]], listing)
 
 
 def _read_tables(reader: Reader, copies: list[list[DataFile]], listing: DataFile | None) -> Dataset:
@@ -184,9 +181,11 @@ def _listing(place: Path) -> tuple[list[DataFile], UserError | None]:
         return contents(place), None
     files, unreadable = [], None
     for folder in (place, place / "raw", *sorted(place.glob("*MNIST/raw"))):  # as torchvision's
+        ours = finding.run_in(folder)
         for path in sorted(filter(Path.is_file, folder.iterdir())) if folder.is_dir() else []:
             try:
-                if not path.name.startswith((".", "~$")):  # hidden, or Excel's lock
+                # Not one that is hidden, Excel's lock, or a result of ours.
+                if not path.name.startswith((".", "~$")) and path.name not in ours:
                     files += contents(path)
             except (UserError, OSError) as error:
                 unreadable = UserError(explain(error))

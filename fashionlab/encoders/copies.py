@@ -42,7 +42,7 @@ def things(rows: Rows, hashes: Hashes, thumbnails: NDArray[np.uint8], same: floa
         for row, cosines in enumerate(centred[start : start + BLOCK] @ centred.T, start):
             join(row, cosines > same)
 
-    # Shots of one thing overlay at 0.96 or more, and different things under 0.92. But all that a
+    # Most shots of one thing overlay at over 0.96, and 99% of others under 0.92. But all that a
     # fixed camera takes is alike, so the bar rises with the overlay of pictures taken at random.
     some = thumbnails[np.argsort(hashes)[spread(len(hashes), 50)]]
     usual = np.median(

@@ -93,11 +93,8 @@ class Features(Encoder):
             for digest in digests
         ]
         kept = [cache.load(entry) if entry else None for entry in entries]
-        jobs = [
-            job
-            for job, old in zip(zip(pictures, entries, strict=True), kept, strict=True)
-            if not old
-        ]
+        missing = [at for at, old in enumerate(kept) if not old]
+        jobs = [(pictures[at], entries[at]) for at in missing]
         with closing(self._compute(jobs)) as new:
             for digest, old in zip(digests, kept, strict=True):
                 result = old or next(new)

@@ -55,26 +55,21 @@ def describe(record: Record, outcome: Outcome, exam: Exam, folder: Path) -> Arra
     if record.model.one_vs_rest:  # its probabilities are not meant to be read as such
         record.metrics.loss = record.metrics.calibration_error = None
 
-    data, scale = record.data, dataset.encoder.scale
-    is_known = examples.rows is not None and data.test_fingerprint == dataset.test.fingerprint
-    data.release, data.is_sample = dataset.release, dataset.is_sample
+    data = record.data
+    data.rows_are_known = (
+        examples.rows is not None and data.test_fingerprint == dataset.test.fingerprint
+    )
+    data.release, data.is_sample, data.fingerprint = (
+        dataset.release,
+        dataset.is_sample,
+        dataset.fingerprint,
+    )
     data.validation_images = len(log.validation) if log.validation else 0
-    data.fingerprint, data.rows_are_known = dataset.fingerprint, is_known
-    # Two runs had the same rows only if the script made the same of them.
-    some = spread(len(examples), 1000)
-    X = to_numpy(examples.X[some])
-    is_whole = np.array_equal(to_numpy(examples.rows), np.arange(len(dataset.train)))
-    if not (
-        is_whole
-        and dataset.train.has(examples.labels)
-        and _equal(X, scale(dataset.train.images[some])).all()
-    ):
-        record.settings["rows"] = (
-            f"the script's own, {digest(X.tobytes().hex() + examples.labels.tobytes().hex())}"
-        )
+    record.settings["rows"] = _own_rows(examples, dataset)
     # `predict` can repeat no scaling but the encoder's.
+    first = to_numpy(exam.probes[0])
     sources = dataset.test.images[:1], dataset.test.images, dataset.train.images
-    if not any(_equal(scale(rows), to_numpy(exam.probes[0])).any() for rows in sources):
+    if not any(_equal(dataset.encoder.scale(rows), first).any() for rows in sources):
         record.input.scaling = OWN_SCALING
 
     # The script may have saved them under another name, or not at all.
@@ -87,9 +82,21 @@ def describe(record: Record, outcome: Outcome, exam: Exam, folder: Path) -> Arra
         "probe_scores": exam.probe_scores,
     }
     arrays = {name: to_numpy(values.float()) for name, values in tensors.items()}
-    if not is_known:
+    if not data.rows_are_known:
         arrays["train_hashes"] = dataset.train.hashes
     return arrays
+
+
+def _own_rows(examples: Examples, dataset: Dataset) -> str | None:
+    """A name for them, if the script trained on anything but the data as it was given."""
+    some = spread(len(examples), 1000)
+    X, labels = to_numpy(examples.X[some]), examples.labels
+    if (
+        dataset.train.has(labels)
+        and _equal(X, dataset.encoder.scale(dataset.train.images[some])).all()
+    ):
+        return None
+    return f"the script's own, {digest(X.tobytes().hex() + labels.tobytes().hex())}"
 
 
 def _equal(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
