@@ -22,7 +22,10 @@ from fashionlab.training.recipes import Recipe
 # A falling learning rate gains most at its end, so patience waits for this share of the epochs.
 PATIENT_SHARE = 0.8
 SETTLING_BATCHES = 20
+MERGED = 64  # batches. Many small tensors would keep the memory between them from being used again.
 OWN = "the loop's own"
+
+Report = tuple[Tensor, Tensor, Tensor]  # a mean loss, and the scores and labels that it is for
 
 
 class Log:
@@ -39,7 +42,8 @@ class Log:
         self._optimizer: optim.Optimizer | None = None
         self._rates: list[float] = []
         self._recipes_loss: Tensor | None = None
-        self._batches: list[tuple[Any, Tensor, Tensor]] = []
+        self._batches: list[Report] = []
+        self._merged: list[Report] = []
         self._inputs: deque[Tensor] = deque(maxlen=SETTLING_BATCHES)
         self._best_weights: dict[str, Any] = {}
         self._last_weights: list[Tensor] = []
@@ -48,6 +52,9 @@ class Log:
     def batch(self, loss: Tensor, scores: Tensor, labels: Tensor) -> None:
         # No loss.item(): reading a number from a GPU waits for it to finish.
         self._batches.append((torch.as_tensor(loss).detach(), scores.detach(), labels))
+        if len(self._batches) == MERGED:
+            self._merged.append(_as_one(self._batches))
+            self._batches = []
         if not self._has_announced:
             self.in_use.setdefault("batch_size", len(labels))
             ours = self._recipes_loss
@@ -60,7 +67,7 @@ class Log:
         """Returns whether to stop."""
         self._announce()
         epoch = Epoch(len(self.history) + 1, None, None)
-        if self._batches:
+        if self._batches or self._merged:
             self._sum_up(epoch)
         self._close(epoch, model)
         patient_until = (
@@ -91,7 +98,7 @@ class Log:
             self.best_epoch = len(self.history)
             self._validate(self.history[-1], model)
         self.diverged = self.diverged or not networks.is_finite(model)
-        self._batches, self._best_weights, self.latest_scores = [], {}, None
+        self._batches, self._merged, self._best_weights, self.latest_scores = [], [], {}, None
         self._inputs.clear()
         return model
 
@@ -169,12 +176,9 @@ class Log:
             print(f"Not in use in this loop: the recipe's {', '.join(unused)}.")
 
     def _sum_up(self, epoch: Epoch) -> None:
-        losses, some_scores, some_labels = zip(*self._batches, strict=True)
-        self._batches, self.latest_scores = [], torch.cat(some_scores).float()
-        scores, labels = self.latest_scores, torch.cat(some_labels)
-        # Weighted by batch size: the last batch of an epoch is smaller.
-        sizes = [each.shape[0] for each in some_labels]
-        total = float(torch.stack(losses).cpu().double() @ torch.tensor(sizes).double())
+        loss, scores, labels = _as_one(self._merged + self._batches)
+        self._merged, self._batches, self.latest_scores = [], [], scores
+        total = float(loss) * len(labels)
         right = scores.argmax(dim=1) == (labels if labels.ndim == 1 else labels.argmax(dim=1))
         hits, count = float(right.sum()), len(labels)
         if self.skipped and self.skipped[0] and self.in_use["skip"]:
@@ -236,6 +240,17 @@ class Log:
             line += f" | Validation loss: {epoch.validation_loss:.4f}"
             line += f" Accuracy: {epoch.validation_accuracy:.2%}"
         return line
+
+
+def _as_one(reports: list[Report]) -> Report:
+    losses, scores, labels = zip(*reports, strict=True)
+    # Weighted by batch size: the last batch of an epoch is smaller.
+    sizes = torch.tensor([each.shape[0] for each in labels], device=losses[0].device)
+    return (
+        (torch.stack(losses) * sizes).sum() / sizes.sum(),
+        torch.cat(scores).float(),
+        torch.cat(labels),
+    )
 
 
 def _are_equal(weights: Sequence[Tensor], others: Sequence[Tensor]) -> bool:
