@@ -30,7 +30,7 @@ def sweep(candidates: list[Candidate]) -> Figure:
         )
         chart.plot(losses[-1], place, mark, color=colour)
     names = [
-        f"{plain(each.name, 24)}\nlr {each.lr:g}, decay {each.weight_decay:g}"
+        f"{plain(each.name, 28)}\nlr {each.lr:g}, decay {each.weight_decay:g}"
         for each in candidates
     ]
     _label_rows(chart, [name.strip() for name in names], results)
@@ -100,7 +100,7 @@ def comparison(panels: list[tuple[str, str, list[Standing]]]) -> Figure:
 
 def overlaid_curves(histories: dict[str, list[Epoch]]) -> Figure:
     measures = {"loss": "Training loss", "accuracy": "Training accuracy"}
-    if any(history[0].validation_loss is not None for history in histories.values()):
+    if all(history[0].validation_loss is not None for history in histories.values()):
         measures = {"loss": "Training loss", "validation_accuracy": "Validation accuracy"}
     figure = titled(9, 5, "How did each run learn?")
     charts = figure.subplots(1, 2)
