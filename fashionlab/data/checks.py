@@ -40,7 +40,7 @@ def checked(
         if names := [f"{file.parent.name}/{file.name}" for file in test.take(near).files]:
             dataset.doubts.append(
                 f"{len(names):,} of the {len(test):,} test images look like near copies of "
-                f"training images, which flatters the test: {some(names, 3)}."
+                f"training images: {some(names, 3)}. If they are, the test flatters the model."
             )
     if odd := encoder.oddity(test.images, test.labels):
         dataset.doubts.append(f"beside the training images, the test images look {odd}.")
