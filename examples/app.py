@@ -3,7 +3,7 @@
     python examples/app.py [RUN] [--model FILE.py:NAME] [--port N]
 
 It needs `pip install -e ".[pictures,app]"`. Only this computer can open the page, nothing is sent
-anywhere, and each picture's file is deleted as soon as it has been read.
+anywhere, and each picture's file is deleted within seconds.
 """
 
 import base64
@@ -11,6 +11,9 @@ import html
 import io
 import os
 import tempfile
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,7 @@ from fashionlab.plots.style import rendered
 from fashionlab.runs.classifier import Classifier
 
 LARGEST_UPLOAD = "100mb"
+KEPT_SECONDS = 10
 
 
 def inline(png: bytes, words: str, style: str) -> str:
@@ -42,7 +46,17 @@ def answer(classifier: Classifier, picture: Any) -> str:
     return f"{page}<h3>What the model saw</h3>{inline(seen.getvalue(), 'What it saw', style)}"
 
 
-def build(gradio: Any, classifier: Classifier, uploads: Path) -> Any:
+def sweep(uploads: Path) -> None:
+    """Gradio makes copies of its own, as of a drawing's layers. None outlives a few seconds."""
+    while True:
+        time.sleep(1)
+        with suppress(OSError):  # one went just now
+            for file in list(uploads.rglob("*")):
+                if file.is_file() and file.stat().st_mtime < time.time() - KEPT_SECONDS:
+                    file.unlink()
+
+
+def build(gradio: Any, classifier: Classifier) -> Any:
     def classify(file: str | None) -> tuple[Any, str, str]:
         if not file:
             return None, "<p>Give it a picture first.</p>", ""
@@ -53,8 +67,7 @@ def build(gradio: Any, classifier: Classifier, uploads: Path) -> Any:
             message = str(error).replace(file, Path(file).name)
             return None, f'<p role="alert">{html.escape(message)}</p>', ""
         finally:
-            for copy in filter(Path.is_file, list(uploads.rglob("*"))):
-                copy.unlink(missing_ok=True)
+            Path(file).unlink(missing_ok=True)
 
     def look(picture: Any) -> str:
         if picture is None:
@@ -83,11 +96,9 @@ def build(gradio: Any, classifier: Classifier, uploads: Path) -> Any:
                     )
                     drawn = gradio.Button("Classify the drawing")
             with gradio.Column():
-                result, ask, heat = (
-                    gradio.HTML(),
-                    gradio.Button("Where did it look?"),
-                    gradio.HTML(),
-                )
+                result = gradio.HTML()
+                ask = gradio.Button("Where did it look?")
+                heat = gradio.HTML()
         latest = gradio.State()  # in memory, until the page is closed
         outputs = [latest, result, heat]
         upload.upload(classify, upload, outputs).then(lambda: None, None, upload)
@@ -108,7 +119,8 @@ def main() -> None:
         with reported_as(lambda error: f'{explain(error)}. Run: python -m pip install -e ".[app]"'):
             import gradio
 
-        page = build(gradio, classifier, Path(uploads))
+        threading.Thread(target=sweep, args=[Path(uploads)], daemon=True).start()
+        page = build(gradio, classifier)
         with reported_as(explain):
             page.launch(
                 server_name="127.0.0.1",

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -105,6 +106,15 @@ def served(folder, scratch):
             app.send_signal(signal.SIGTERM)
 
 
+def keeps_nothing(scratch):
+    (uploads,) = scratch.glob("fashionlab-*")
+    for _ in range(60):
+        if not any(files for _, _, files in os.walk(uploads)):
+            return True
+        time.sleep(0.5)
+    return False
+
+
 @pytest.mark.slow
 def test_the_app_in_a_browser(trained, sample, tmp_path):
     expect.set_options(timeout=30_000)
@@ -130,12 +140,13 @@ def test_the_app_in_a_browser(trained, sample, tmp_path):
         page.get_by_role("button", name="Brush", exact=True).click()
         box = page.locator("canvas:visible").first.bounding_box()
         x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-        for _ in range(2):  # the second, after the first's files are gone
-            page.mouse.move(x - 20, y + 90)
-            page.mouse.down()
-            for across, down in ((-15, -90), (15, -90), (20, 90)):
-                page.mouse.move(x + across, y + down, steps=10)
-            page.mouse.up()
+        page.mouse.move(x - 20, y + 90)
+        page.mouse.down()
+        for across, down in ((-15, -90), (15, -90), (20, 90)):
+            page.mouse.move(x + across, y + down, steps=10)
+        page.mouse.up()
+        for again in (False, True):
+            assert not again or keeps_nothing(scratch)  # and the drawing works without its files
             page.get_by_role("button", name="Classify the drawing").click()
             expect(page.get_by_alt_text("Where it looked")).to_be_hidden()
             expect(page.get_by_role("heading", name="Trouser")).to_be_visible()
@@ -149,5 +160,5 @@ def test_the_app_in_a_browser(trained, sample, tmp_path):
         expect(page.get_by_alt_text("Where it looked")).to_be_hidden()
         expect(page.get_by_alt_text("What it saw")).to_be_visible()
 
-        assert not [file for file in scratch.rglob("fashionlab-*/**/*") if file.is_file()]
+        assert keeps_nothing(scratch)
         assert not page.elsewhere
