@@ -7,7 +7,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import __version__, constants, file_download
 
 from fashionlab.encoders import pretrained
 from fashionlab.errors import UserError
@@ -37,7 +37,8 @@ class Hub(BaseHTTPRequestHandler):
 def point_at(port, monkeypatch):
     url = f"http://127.0.0.1:{port}"
     template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    for module in (constants, file_download):  # before 1.0, the second has a copy
+        monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
     monkeypatch.setattr(constants, "ENDPOINT", url)
 
 
@@ -78,15 +79,17 @@ def test_each_failure_is_named(hub, monkeypatch):
     monkeypatch.setattr("huggingface_hub.file_download.http_get", full)
     with pytest.raises(UserError, match=r"No space left.*HF_HOME"):
         pretrained.download(NETWORK)
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
     hub.status = 429
     with pytest.raises(UserError, match="429: too many requests"):
         pretrained.download(NETWORK)
-    monkeypatch.setattr("time.sleep", lambda _: pytest.fail("it waited to try again"))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         point_at(closed.getsockname()[1], monkeypatch)
         with pytest.raises(UserError, match=r"no connection.*refused"):
             pretrained.download(NETWORK)
+    assert not waits or __version__.startswith("0.")  # which always tries again
 
 
 def test_a_stale_torchvision_is_named(hub, tmp_path, monkeypatch):
