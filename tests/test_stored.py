@@ -81,3 +81,12 @@ def test_a_stored_photo_run_keeps_its_classes_and_its_bar_for_strangers():
     # The first is a bag too, but resembles none of the run's eight training bags.
     assert [answer.label for answer in answers] == [None, 0, 1, 1, 2, 2]
     assert [answer.name for answer in answers[::2]] == ["bag", "sneaker", "trouser"]
+
+
+@pytest.mark.slow
+def test_a_stored_siglip_run_gives_a_new_picture_the_same_answer(pretrained):
+    folder = STORED / "format-1-siglip"
+    (answer,) = load_run(folder).predict(folder / "new-picture.jpg")
+    assert answer.label == 0
+    expected = {"bag": 0.9861, "trouser": 0.0110, "sneaker": 0.0028}
+    assert answer.probabilities == pytest.approx(expected, abs=1e-3)
