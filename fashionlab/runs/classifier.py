@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from fashionlab.arrays import Rows
 from fashionlab.data import columns
 from fashionlab.data.classes import Classes
-from fashionlab.encoders import forms
+from fashionlab.encoders import cutout, forms
 from fashionlab.encoders.encoder import Encoder
 from fashionlab.errors import UserError
 from fashionlab.models import score
@@ -97,8 +97,9 @@ class Classifier:
         spans = [slice(edges[step], edges[step + 2]) for step in range(steps - 1)]
         patches = [(down, across) for down in spans for across in spans]
         views = np.repeat(seen[None], 1 + len(patches), axis=0)
+        background = np.median(cutout.border(seen), axis=0)
         for view, patch in zip(views[1:], patches, strict=True):
-            view[patch] = np.median(np.concatenate([seen[0], seen[-1], seen[:, 0], seen[:, -1]]), 0)
+            view[patch] = background
         with torch.no_grad():
             layers = self.encoder.layers()
             rows = torch.cat([layers(some) for some in torch.from_numpy(views).split(4)])
