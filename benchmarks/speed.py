@@ -1,6 +1,6 @@
 """Time each job as a whole process beside its alternative, in alternating runs.
 
-python -m benchmarks.speed [GROUP ...] [--rounds N] [--size sample|full|tenfold] [--photos FOLDER]
+python -m benchmarks.speed [GROUP ...]    --help lists the groups and the flags
 """
 
 import argparse
@@ -25,7 +25,7 @@ from fashionlab.data import sources
 from fashionlab.paths import IMPORT_ROOT
 from fashionlab.text import table
 
-TRAIN = "train_multiclass.py --device cpu --output {out}"
+TRAIN = "train_multiclass.py --device {device} --output {out}"
 PREDICT = "-m fashionlab predict --run {work}/fast"
 TEXTBOOK = "describe linear sweep scikit scikit-ovr mlp tinyvgg resnet resnet-tuned".split()  # noqa: SIM905
 JOBS = {
@@ -34,7 +34,8 @@ JOBS = {
     "sweep of six": f"{TRAIN} --lr 0.0002 0.0005 0.001 --weight-decay 0 0.0001",
     **{r: f"{TRAIN} --recipe {r}" for r in ("fast", "ovr", "mlp", "tinyvgg", "cnn", "cnn-long")},
     **{
-        f"textbook {job}": f"-m benchmarks.textbook {job} {{work}}/data {{out}}" for job in TEXTBOOK
+        f"textbook {job}": f"-m benchmarks.textbook {job} {{work}}/data {{out}} {{device}}"
+        for job in TEXTBOOK
     },
     "photos, cold": f"{TRAIN} --data {{photos}}",
     "photos, again": f"{TRAIN} --data {{photos}}",
@@ -104,12 +105,15 @@ def peak_memory(process: subprocess.Popen[bytes]) -> float:
     return peak
 
 
-def measure(job: str, work: Path, photos: Path) -> Timing:
+def measure(job: str, work: Path, photos: Path, device: str) -> Timing:
     out = work / job.removesuffix(", again")
     cache = work / ("cold" if job.endswith("cold") else "warm")
     shutil.rmtree(work / "cold", ignore_errors=True)
     places = {"work": work, "out": out, "photos": photos, "photo": min(photos.glob("test/*/*"))}
-    command = [sys.executable, *(word.format(**places) for word in JOBS[job].split())]
+    command = [
+        sys.executable,
+        *(word.format(device=device, **places) for word in JOBS[job].split()),
+    ]
     variables = {
         "FASHION_DATA": str(work / "data"),
         "XDG_CACHE_HOME": str(cache),
@@ -166,6 +170,7 @@ def main() -> None:
     add("groups", nargs="*", help=f"of {', '.join(GROUPS)}; default: all but the last")
     add("--keep", type=Path, help="copy the last results of each job here")
     add("--rounds", type=int, default=3)
+    add("--device", default="cpu", help="for both sides, but for scikit-learn and fine-tuning")
     add("--size", choices=("sample", "full", "tenfold"), default="full")
     add("--photos", type=Path, help="train/ and test/, with JPEGs by class (default: simulated)")
     flags = parser.parse_args()
@@ -185,15 +190,15 @@ def main() -> None:
         if not flags.photos:
             inputs.write_photos(photos, dataset)
         # These warm the caches, and make runs for the commands to read.
-        measure("fast", work, photos)
+        measure("fast", work, photos, flags.device)
         if "commands" in groups:
-            measure("ovr", work, photos)
+            measure("ovr", work, photos, flags.device)
         if "photos" in groups:
             inputs.write_few(work / "ten", photos, each=10)
-            measure("photos, again", work, photos)
+            measure("photos, again", work, photos, flags.device)
         for number in range(1, flags.rounds + 1):
             for job, runs in timings.items():
-                runs.append(measure(job, work, photos))
+                runs.append(measure(job, work, photos, flags.device))
                 print(f"round {number}: {job}, {runs[-1].seconds:.2f} s", flush=True)
                 if flags.keep and (work / job).is_dir():
                     shutil.copytree(work / job, flags.keep / job, dirs_exist_ok=True)

@@ -1,6 +1,6 @@
 """The alternatives: each job as a competent user writes it, with no help from fashionlab.
 
-    python -m benchmarks.textbook JOB CSV_FOLDER OUTPUT_FOLDER
+    python -m benchmarks.textbook JOB CSV_FOLDER OUTPUT_FOLDER DEVICE
 
 Each job imports only the libraries it uses, so that none is charged for another's.
 """
@@ -69,7 +69,7 @@ def write_outputs(output: Path, images: Any, y: Any, shares: Any, losses: list[f
     finish("predictions.png")
 
 
-def main(job: str, data: Path, output: Path) -> None:
+def main(job: str, data: Path, output: Path, device: str) -> None:
     (X, y), (X_test, y_test) = (read(data / f"fashion-mnist_{s}.csv") for s in ("train", "test"))
     if job == "describe":
         print(X.shape, X_test.shape, X.min(), X.max(), np.bincount(y))
@@ -80,7 +80,7 @@ def main(job: str, data: Path, output: Path) -> None:
     else:
         from benchmarks import textbook_torch
 
-        shares, losses, seconds = textbook_torch.train(job, X, y, X_test, output)
+        shares, losses, seconds = textbook_torch.train(job, X, y, X_test, output, device)
     record: dict[str, Any] = {"times": {"train_seconds": seconds}}
     if shares is not None:
         write_outputs(output, X_test, y_test, shares, losses)
@@ -89,4 +89,4 @@ def main(job: str, data: Path, output: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4])

@@ -72,25 +72,25 @@ JOBS: dict[str, tuple[Any, Any, int, int]] = {
 }
 
 
-def fit(job: str, X: Tensor, y: Tensor, **settings: float) -> tuple[nn.Module, list[float], float]:
+def fit(
+    job: str, X: Tensor, y: Tensor, device: str, **settings: float
+) -> tuple[nn.Module, list[float], float]:
     """The model, each epoch's loss, and the seconds of training."""
     is_tuned = job.endswith("-tuned")  # channels last, and bfloat16 where the processor has it
     network, make_optimizer, batch_size, epochs = JOBS[job.removesuffix("-tuned")]
     torch.manual_seed(42)
     loader = DataLoader(TensorDataset(X, y), batch_size, shuffle=True)
     model = network().to(memory_format=torch.channels_last) if is_tuned else network()
-    optimizer = make_optimizer(model.parameters(), **settings)
-    precision = (
-        partial(torch.autocast, "cpu") if is_tuned and has_bfloat16(X.device) else nullcontext
-    )
+    optimizer = make_optimizer(model.to(device).parameters(), **settings)
+    is_rounded = is_tuned and (device == "cuda" or has_bfloat16(torch.device(device)))
 
     losses, stamps = [], [time.perf_counter()]
     for _ in range(epochs):
         total = 0.0
         for images, labels in loader:
             optimizer.zero_grad()
-            with precision():
-                loss = nn.functional.cross_entropy(model(images), labels)
+            with torch.autocast(device, torch.bfloat16) if is_rounded else nullcontext():
+                loss = nn.functional.cross_entropy(model(images.to(device)), labels.to(device))
             loss.backward()
             optimizer.step()
             total += loss.item() * len(images)
@@ -102,29 +102,33 @@ def fit(job: str, X: Tensor, y: Tensor, **settings: float) -> tuple[nn.Module, l
     return model, losses, stamps[-1] - stamps[0]
 
 
-def sweep(X: Tensor, y: Tensor) -> tuple[nn.Module, list[float], float]:
+def sweep(X: Tensor, y: Tensor, device: str) -> tuple[nn.Module, list[float], float]:
     """Six settings in one process. The lowest loss on a held-out tenth wins."""
     cut = len(y) * 9 // 10
     fits = [
-        fit("linear", X[:cut], y[:cut], lr=lr, weight_decay=decay)
+        fit("linear", X[:cut], y[:cut], device, lr=lr, weight_decay=decay)
         for lr in (0.0002, 0.0005, 0.001)
         for decay in (0, 0.0001)
     ]
-    held_losses = [nn.functional.cross_entropy(each[0](X[cut:]), y[cut:]).item() for each in fits]
+    X_held, y_held = X[cut:].to(device), y[cut:].to(device)
+    held_losses = [nn.functional.cross_entropy(each[0](X_held), y_held).item() for each in fits]
     model, losses, _ = fits[held_losses.index(min(held_losses))]
     return model, losses, sum(each[2] for each in fits)
 
 
-def train(job: str, X: Any, y: Any, X_test: Any, output: Path) -> tuple[Any, list[float], float]:
+def train(
+    job: str, X: Any, y: Any, X_test: Any, output: Path, device: str
+) -> tuple[Any, list[float], float]:
     """Test probabilities, each epoch's loss, and the seconds of training."""
     if job == "mlp":
         X, X_test = X * 2 - 1, X_test * 2 - 1
     data = torch.tensor(X), torch.tensor(y)
-    model, losses, seconds = sweep(*data) if job == "sweep" else fit(job, *data)
+    model, losses, seconds = sweep(*data, device) if job == "sweep" else fit(job, *data, device)
     if not losses:  # only timed
         return None, losses, seconds
     torch.save(model.state_dict(), output / "model.pth")
     model.eval()
     with torch.no_grad():
-        shares = torch.cat([model(batch).softmax(1) for batch in torch.tensor(X_test).split(256)])
-    return shares.numpy(), losses, seconds
+        batches = torch.tensor(X_test, device=device).split(256)
+        shares = torch.cat([model(batch).softmax(1) for batch in batches])
+    return shares.cpu().numpy(), losses, seconds

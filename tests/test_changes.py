@@ -170,7 +170,7 @@ def test_fewer_rows_are_recorded_as_such(rows, sample, tmp_path):
 def test_training_on_the_test_rows_is_seen(tmp_path):
     line = "    outcome = experiments.run("
     leak = (
-        "    X = torch.cat([X, torch.tensor(data.X_test)])\n    y = torch.tensor([*y, *y_test])\n"
+        "    X = torch.cat([X, X.new_tensor(data.X_test)])\n    y = y.new_tensor([*y, *y_test])\n"
     )
     folder = trained_by(edited(TRAIN, tmp_path, line, leak + line), tmp_path)
     assert "100 of the 100 test images are also training" in (folder / "evaluation.txt").read_text()
@@ -286,7 +286,7 @@ def test_clipping_limits_each_step(tmp_path):
 
     with register_optimizer_step_pre_hook(measure):
         folder = trained_by(changed(TRAIN, tmp_path, "clip_grad_norm_"), tmp_path)
-    assert max(norms) == pytest.approx(1, abs=1e-4)
+    assert float(max(norms)) == pytest.approx(1, abs=1e-4)
     assert "clip_grad_norm_" in record(folder)["loop"]
 
 
@@ -317,7 +317,7 @@ def test_what_an_edited_loop_does_is_what_is_tested_and_recorded(tmp_path):
     script = edited(
         TRAIN,
         tmp_path,
-        *("recipe.network(X)", "nn.Sequential(nn.Linear(784, 9), nn.Linear(9, 10))"),
+        *("recipe.network(X)", "nn.Sequential(nn.Linear(784, 9), nn.Linear(9, 10)).to(X.device)"),
         *("range(recipe.epochs)", "range(2)"),
         *("    return model\n", "    nn.init.zeros_(model[1].bias)\n    return model\n"),
     )
@@ -331,7 +331,7 @@ def test_a_loop_that_builds_a_softmax_reports_floats_and_prunes_at_its_end(tmp_p
     script = edited(
         TRAIN,
         tmp_path,
-        *("recipe.network(X)", "nn.Sequential(nn.Linear(784, 10), nn.Softmax(1))"),
+        *("recipe.network(X)", "nn.Sequential(nn.Linear(784, 10), nn.Softmax(1)).to(X.device)"),
         *("log.batch(loss,", "log.batch(loss.item(),"),
         *("    return model\n", "    model[0].weight.data[:, :9] = 0\n    return model\n"),
     )
