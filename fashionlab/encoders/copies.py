@@ -15,10 +15,11 @@ from fashionlab.arrays import Hashes, Rows, spread, unit
 from fashionlab.encoders.likeness import standardised
 from fashionlab.encoders.opening import Colours, extra
 
-VERSION = 1  # raise it when the verdict on any picture changes, since verdicts are cached
+VERSION = 2  # raise it when the verdict on any picture changes, since verdicts are cached
 SIZE, MARGIN = 32, 3
-# Differences below this share of a row's squared length are only what saving again would make.
-NOISE = 0.015
+# A set that varies by little more than this share of a row's squared length is a narrow subject,
+# in which different things are alike too. There it lowers every cosine.
+NOISE = 0.025
 BLOCK = 250  # pictures compared with all the others at once, which keeps the memory small
 
 
