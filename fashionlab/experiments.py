@@ -19,8 +19,9 @@ from fashionlab.data import folds
 from fashionlab.data.dataset import Dataset
 from fashionlab.errors import UserError
 from fashionlab.models import MODELS, score
-from fashionlab.training import adapting, spelling
+from fashionlab.training import adapting, networks, spelling
 from fashionlab.training.augment import Vary
+from fashionlab.training.calibration import Calibration
 from fashionlab.training.examples import Examples
 from fashionlab.training.history import Candidate
 from fashionlab.training.log import Log, Train
@@ -29,7 +30,7 @@ from fashionlab.training.recipes import Recipe
 
 USUAL_VALIDATION = 0.1
 ENOUGH_TO_FIT = 500  # validation rows, for a temperature
-SMALL = 80_000  # weights: a linear layer's step is then done before a second core could help
+SMALL_BATCH = 256  # below this, one layer's step is done before a second core could help
 
 
 def run(
@@ -62,9 +63,7 @@ def run(
     started = time.perf_counter()
     outcome = _best_of(train, recipes, examples)
     if row_folds is not None:
-        print(
-            "There is no test set, so each fifth of the pictures is tested by a model of the rest."
-        )
+        print("There is no test set, so each fifth is tested by a model of the other four.")
         _train_folds(train, recipes, outcome, row_folds)
     elif outcome.recipe.fit_temperature:
         row_folds = folds.assign(examples.labels, examples.things)
@@ -83,9 +82,7 @@ def _best_of(train: Train, recipes: list[Recipe], examples: Examples) -> Outcome
     logs: list[Log] = []
     for recipe in recipes:
         if recipe.train_size and recipe.train_size > len(training):
-            print(
-                f"There are only {len(training):,} images to train on, not {recipe.train_size:,}."
-            )
+            print(f"There are only {len(training):,} images, not {recipe.train_size:,}.")
             recipe = replace(recipe, train_size=len(training))
         if not recipe.train_size or recipe not in [log.recipe for log in logs]:
             logs.append(Log(recipe, training.first(recipe.train_size, seed), validation))
@@ -95,17 +92,15 @@ def _best_of(train: Train, recipes: list[Recipe], examples: Examples) -> Outcome
     for log, spare in zip(logs, spares, strict=True):
         if len(logs) > 1:
             print(f"\n{_candidate(log, logs)}")
-        sizes = [
-            weights.numel() for weights in spare.parameters() if not nn.parameter.is_lazy(weights)
-        ]
-        is_small = 0 < len(sizes) <= 2 and sum(sizes) < SMALL
+        has_few_rows = min(log.recipe.batch_size, len(log.training)) < SMALL_BATCH
+        is_small = has_few_rows and networks.only_matrix(spare) is not None
         with devices.threads(1 if is_small else torch.get_num_threads()):
             trained.append(log.watch(train))
 
     best = _best(logs)
     log, model = logs[best], trained[best]
     maker = log.recipe.model if model is log.network else type(model)
-    calibration = log.calibration
+    calibration = Calibration.after(log.in_use.loss)
     if validation and calibration.smoothing and len(validation) >= ENOUGH_TO_FIT:
         calibration = calibration.fitted(score(model, validation.X.clone()), validation.y.cpu())
     sweep = [_candidate(each, logs, log) for each in logs] if len(logs) > 1 else []
@@ -118,10 +113,12 @@ def _train_folds(train: Train, recipes: list[Recipe], outcome: Outcome, row_fold
     """Do it all again without each fold in turn, the choice among recipes included."""
     examples, answers = outcome.examples, {}
     for fold in np.setdiff1d(row_folds, folds.UNTESTED).tolist():
+        rest, held = examples.take(row_folds != fold), examples.take(row_folds == fold)
+        rescale = rest.own_scaling()
         with redirect_stdout(io.StringIO()):
-            outcome.folds[fold] = _best_of(train, recipes, examples.take(row_folds != fold))
-        held = examples.take(row_folds == fold)
-        answers[fold] = score(outcome.folds[fold].model, held.X), held.y.cpu()
+            found = _best_of(train, recipes, replace(rest, X=rescale(rest.X)))
+        outcome.folds[fold] = replace(found, rescale=rescale)
+        answers[fold] = score(found.model, rescale(held.X)), held.y.cpu()
 
     def fit(each: Outcome, parts: list[tuple[Tensor, Tensor]]) -> None:
         if parts and each.recipe.fit_temperature:
@@ -179,7 +176,7 @@ def _best(logs: list[Log]) -> int:
         )
     if len(finished) == 1:
         return finished[0]
-    if any(log.loss is not logs[0].loss for log in logs):  # their losses cannot be compared
+    if any(log.in_use.loss is not logs[0].in_use.loss for log in logs):  # not comparable
         return max(finished, key=lambda at: logs[at].best.validation_accuracy or 0)
     return min(finished, key=lambda at: logs[at].best.validation_loss or 0)
 

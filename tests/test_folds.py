@@ -10,6 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
+from sklearn.preprocessing import StandardScaler
 from support import TRAIN, cells, digits, edited, fashionlab, record, refusal, run, tensors, text
 from test_layouts import save, write_digits
 
@@ -50,6 +51,18 @@ def test_each_fold_is_scored_as_a_model_trained_without_it_scores_it(tmp_path):
     np.testing.assert_array_equal(
         data_prep.load(str(tmp_path / "a.csv")).X_test, X[dataset.folds == 0]
     )
+
+
+def test_a_folds_features_are_standardised_without_its_test(photos, tmp_path):
+    run(TRAIN, "--data", photos, "--features", "dinov2", "--device", "cpu", "--output", tmp_path)
+    dataset = data_prep.load(str(photos), "dinov2", folds=True).DATASET
+    rows, held = dataset.train.images, dataset.folds == 2
+    X = torch.tensor(StandardScaler().fit(rows[~held]).transform(rows))
+    y = torch.tensor(dataset.train.labels)
+    recipe = replace(train_multiclass.TUTORIAL, balanced=True, zero_start=True)
+    model = experiments.run(train_multiclass.train, [recipe], (X[~held], y[~held])).model
+    saved = np.load(tmp_path / "run.npz")["scores"][held]
+    np.testing.assert_allclose(saved, model(X[held]).detach(), atol=0.01)
 
 
 def test_copies_with_random_labels_score_chance_and_count_as_one(tmp_path):

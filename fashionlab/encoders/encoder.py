@@ -53,6 +53,10 @@ class Encoder(ABC):
             X -= self.mean / self.spread
         return X
 
+    def moments(self, rows: Rows) -> tuple[Any, Any]:
+        """The `mean` and the `spread` that it would scale by, if these were its training rows."""
+        return self.mean, self.spread
+
     @abstractmethod
     def view(self, picture: Any) -> NDArray[np.uint8]:
         """What the model is shown of a path, a Pillow image or an array."""

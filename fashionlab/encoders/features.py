@@ -141,8 +141,12 @@ class Features(Encoder):
             cache.store(entry, **found)
         return found["things"]
 
+    def moments(self, rows: Rows) -> tuple[Any, Any]:
+        return rows.mean(axis=0), rows.std(axis=0) + 1e-4
+
     def fitted(self, rows: Rows, labels: Labels, things: Hashes | None) -> Self:
-        new = replace(self, mean=rows.mean(axis=0), spread=rows.std(axis=0) + 1e-4)
+        new = replace(self)
+        new.mean, new.spread = self.moments(rows)
         known = new._directions(rows)
         sums = np.array([known[labels == label].sum(axis=0) for label in range(labels.max() + 1)])
         new.known = {"train_directions": known}

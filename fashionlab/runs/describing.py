@@ -46,7 +46,7 @@ def _dataset(examples: Examples) -> Dataset:
 
 def describe(record: Record, outcome: Outcome, exam: Exam, folder: Path) -> Arrays:
     log, examples, dataset = outcome.log, outcome.examples, _dataset(outcome.examples)
-    record.recipe, record.settings = outcome.recipe.name, log.settings()
+    record.recipe, record.settings = outcome.recipe.name, log.in_use.settings()
     record.model = _model(outcome, exam.probes)
     record.history, record.best_epoch, record.sweep = log.history, log.best_epoch, outcome.sweep
     record.times = Times(outcome.seconds, time.perf_counter() - outcome.started)

@@ -8,6 +8,7 @@ from torch import Tensor, optim
 from tqdm import tqdm
 
 from fashionlab.arrays import PIXELS, SIDE
+from fashionlab.training.in_use import OF_BATCHES
 from fashionlab.training.log import Log
 from fashionlab.training.recipes import Recipe
 
@@ -30,8 +31,8 @@ class Batches:
         self.first_rates = self.rates = [group["lr"] for group in self.groups]
         self.confidence = torch.zeros(len(X), device=X.device)  # how well each image is known
         self.order: Tensor | None = None
-        for name in ("batch_size", "augment", "schedule", "skip", "balanced"):
-            log.in_use[name] = getattr(recipe, name)
+        self.told = log.in_use.told
+        self.told.update({name: getattr(recipe, name) for name in ("batch_size", *OF_BATCHES)})
 
     def __len__(self) -> int:
         return math.ceil(len(self.X) / self.recipe.batch_size)
@@ -40,16 +41,15 @@ class Batches:
         order = shuffled(len(self.X)).to(self.X.device)
         if self.recipe.balanced:
             order = self._evened(order)
-        self.order = self._hard_ones(order) if self.log.in_use["skip"] else order
+        self.order = self._hard_ones(order) if self.told["skip"] else order
         batches = self.order.split(self.recipe.batch_size)
-        for step, rows in enumerate(
-            tqdm(batches, bar_format=BAR, leave=False, disable=None, delay=1)
-        ):
+        progress = tqdm(batches, bar_format=BAR, leave=False, disable=None, delay=1)
+        for step, rows in enumerate(progress):
             X = self.X.index_select(0, rows)
             if self.recipe.augment:
                 X = self.recipe.augment(X.view(-1, 1, SIDE, SIDE) if X.shape[1] == PIXELS else X)
                 X = X.flatten(1)
-            if self.log.in_use["schedule"]:
+            if self.told["schedule"]:
                 self._set_rate(self.epochs_done + step / len(batches))
             yield X, self.y.index_select(0, rows)
         self.epochs_done += 1
@@ -66,7 +66,7 @@ class Batches:
         if self.order is not None:
             scores = self.log.latest_scores
             if scores is None or len(scores) != len(self.order):  # the loop does not report them
-                self.log.in_use["skip"] = None
+                self.told["skip"] = None
                 return order
             own = scores.softmax(dim=1).gather(1, self.y[self.order, None])
             self.confidence[self.order] = own[:, 0]
@@ -81,13 +81,11 @@ class Batches:
         assert self.recipe.schedule
         # The loop may have a scheduler of its own, which goes before the recipe's.
         if "initial_lr" in self.groups[0] or self.rates != [group["lr"] for group in self.groups]:
-            self.log.in_use["schedule"] = None
+            self.told["schedule"] = None
             return
         share = self.recipe.schedule(min(epochs_done / self.recipe.epochs, 1))
-        self.log.in_use["lr"], self.rates = (
-            self.first_rates[0],
-            [r * share for r in self.first_rates],
-        )
+        self.told["lr"] = self.first_rates[0]
+        self.rates = [rate * share for rate in self.first_rates]
         for group, rate in zip(self.groups, self.rates, strict=True):
             group["lr"] = rate
 

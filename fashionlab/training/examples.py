@@ -1,5 +1,6 @@
 """The rows that a script gave to be trained on, and what is known of each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,6 +61,15 @@ class Examples:
         index = torch.from_numpy(which).to(self.y.device)
         rows = None if self.rows is None else self.rows[which]
         return Examples(self.X[index], self.y[index], self.dataset, rows)
+
+    def own_scaling(self) -> Callable[[Tensor], Tensor]:
+        """From rows as the dataset scales them, to how it would if it had only these."""
+        if not self.dataset or self.rows is None:
+            return lambda X: X
+        encoder = self.dataset.encoder
+        mean, spread = encoder.moments(self.dataset.train.images[self.rows])
+        factor, shift = encoder.spread / spread, (encoder.mean - mean) / spread
+        return lambda X: X * X.new_tensor(factor) + X.new_tensor(shift)
 
     def split(self, fraction: float, seed: int) -> tuple["Examples", "Examples | None"]:
         """Those to train on, and those to validate on."""

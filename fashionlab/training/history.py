@@ -12,6 +12,20 @@ class Epoch(Struct, omit_defaults=True):
     images: int | None = None  # how many it saw, if it skipped some
     stands_for_all: bool = False  # whether the skipped ones are counted in its loss
 
+    def line(self, epochs: int) -> str:
+        line = f"Epoch [{self.epoch:02d}/{epochs}]" if self.epoch else "At the end"
+        if self.loss is not None:
+            line += f" Loss: {self.loss:.4f}"
+            if self.validation_loss is not None:
+                line += f" Accuracy: {self.accuracy:.2%}"
+        if self.images:
+            how = "estimated from" if self.stands_for_all else "on"
+            line += f" ({how} {self.images:,} images, mostly hard ones)"
+        if self.validation_loss is not None:
+            line += f" | Validation loss: {self.validation_loss:.4f}"
+            line += f" Accuracy: {self.validation_accuracy:.2%}"
+        return line
+
 
 class Candidate(Struct, omit_defaults=True):
     """One recipe of a sweep, at its best epoch. One that diverged has none."""

@@ -8,46 +8,40 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor, nn, optim
-from torch.nn import functional
+from torch import Tensor, nn
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from fashionlab import models
-from fashionlab.training import adapting, networks, spelling
-from fashionlab.training.calibration import Calibration
+from fashionlab.training import adapting, networks
 from fashionlab.training.examples import Examples
 from fashionlab.training.history import Epoch
+from fashionlab.training.in_use import OWN, InUse
 from fashionlab.training.recipes import Recipe
 
 # A falling learning rate gains most at its end, so patience waits for this share of the epochs.
 PATIENT_SHARE = 0.8
 SETTLING_BATCHES = 20
 MERGED = 64  # batches. Many small tensors would keep the memory between them from being used again.
-OWN = "the loop's own"
 
 Report = tuple[Tensor, Tensor, Tensor]  # a mean loss, and the scores and labels that it is for
 
 
 class Log:
-    """The loop calls `batch` and `epoch`. PyTorch, the recipe and Batches tell it the rest."""
+    """The loop calls `batch` and `epoch`."""
 
     def __init__(self, recipe: Recipe, training: Examples, validation: Examples | None) -> None:
         self.recipe, self.training, self.validation = recipe, training, validation
         self.history: list[Epoch] = []
         self.best_epoch, self.diverged = 0, False
-        self.in_use: dict[str, Any] = {}  # settings, as told by what applies them
+        self.in_use = InUse(recipe)
         self.latest_scores: Tensor | None = None
         self.skipped: tuple[int, Tensor] | None = None  # how many, and which rows stand for them
         self.network: nn.Module | None = None  # if the recipe built it
-        self._optimizer: optim.Optimizer | None = None
-        self._rates: list[float] = []
-        self._recipes_loss: Tensor | None = None
         self._batches: list[Report] = []
         self._merged: list[Report] = []
         self._inputs: deque[Tensor] = deque(maxlen=SETTLING_BATCHES)
         self._best_weights: dict[str, Any] = {}
         self._last_weights: list[Tensor] = []
-        self._has_announced = False
 
     def batch(self, loss: Tensor, scores: Tensor, labels: Tensor) -> None:
         # No loss.item(): reading a number from a GPU waits for it to finish.
@@ -55,38 +49,34 @@ class Log:
         if len(self._batches) == MERGED:
             self._merged.append(_as_one(self._batches))
             self._batches = []
-        if not self._has_announced:
-            self.in_use.setdefault("batch_size", len(labels))
-            ours = self._recipes_loss
-            if ours is None or not (loss is ours or loss == ours.item()):
-                self.in_use["loss"] = OWN
-            if self._optimizer:
-                self._announce()
+        if not self.in_use.is_announced:
+            self.in_use.first_batch(loss, len(labels))
 
     def epoch(self, model: nn.Module) -> bool:
         """Returns whether to stop."""
-        self._announce()
+        self.in_use.announce()
         epoch = Epoch(len(self.history) + 1, None, None)
         if self._batches or self._merged:
             self._sum_up(epoch)
         self._close(epoch, model)
-        patient_until = (
-            int(PATIENT_SHARE * self.recipe.epochs) if self.in_use.get("schedule") else 0
-        )
+        self.in_use.told["epochs"] = self.recipe.epochs if self.recipe.patience else epoch.epoch
+        is_scheduled = self.in_use.told.get("schedule")
+        patient_until = int(PATIENT_SHARE * self.recipe.epochs) if is_scheduled else 0
         waited = epoch.epoch - max(self.best_epoch, patient_until)
         return self.diverged or waited == self.recipe.patience
 
     def watch(self, train: "Train") -> nn.Module:
         """Run the loop, and make the model that it returns ready for its test."""
-        recipe = replace(self.recipe, loss=self._loss, on_network=self._built)
-        self._hooks = [register_optimizer_step_pre_hook(self._stepped)]
+        recipe = replace(self.recipe, loss=self.in_use.recipes_loss, on_network=self._built)
+        self._hooks = [register_optimizer_step_pre_hook(self.in_use.stepped)]
+        X, y = self.training.X, self.training.y
         try:
-            with torch.random.fork_rng(devices=[]):
-                model = train(recipe, self.training.X, self.training.y, self)
+            with torch.random.fork_rng(devices=[X.device] if X.is_cuda else []):
+                model = train(recipe, X, y, self)
         finally:
             for hook in self._hooks:
                 hook.remove()
-        self._announce()
+        self.in_use.announce()
         if not self.validation:
             self._make_ready(model)
         elif not self.history:
@@ -106,74 +96,15 @@ class Log:
     def best(self) -> Epoch:
         return self.history[self.best_epoch - 1]
 
-    @property
-    def loss(self) -> Callable[[Tensor, Tensor], Tensor]:
-        """What validation measures. A loss on the loop's own line is out of its reach."""
-        return functional.cross_entropy if self._recipes_loss is None else self.recipe.loss
-
-    @property
-    def calibration(self) -> Calibration:
-        return Calibration.after(self.loss)
-
-    def settings(self) -> dict[str, Any]:
-        """As they ran. One that is off or unknown is None."""
-        told, optimizer, rates = self.in_use, self._optimizer, self._rates
-        group = optimizer.param_groups[0] if optimizer else {}
-        schedule, rate = told.get("schedule"), max(rates, default=None)
-        if schedule:
-            rate = float(told["lr"])
-        elif "initial_lr" in group or len(set(rates)) > 1:
-            schedule = OWN
-        epochs = self.history[-1].epoch or None if self.history else None
-        return {
-            "epochs": self.recipe.epochs if epochs and self.recipe.patience else epochs,
-            "batch_size": told.get("batch_size"),
-            "lr": rate,
-            "weight_decay": float(group.get("weight_decay", 0)) if group else None,
-            "optimizer": spelling.optimizer(optimizer) if optimizer else None,
-            "loss": spelling.setting(told.get("loss")),
-            "label_smoothing": self.calibration.smoothing or None,
-            "schedule": spelling.setting(schedule),
-            "augment": spelling.setting(told.get("augment")),
-            "skip": told.get("skip") or None,
-            "balanced": told.get("balanced") or None,
-            "precision": "bfloat16" if self.network is not None and self.recipe.bfloat16 else None,
-            "seed": told.get("seed"),
-            "validation": self.recipe.validation,
-            "patience": self.recipe.patience,
-        }
-
-    def _loss(self, scores: Tensor, labels: Tensor) -> Tensor:
-        self.in_use.setdefault("loss", self.recipe.loss)
-        self._recipes_loss = self.recipe.loss(scores, labels)
-        return self._recipes_loss
-
     def _built(self, network: nn.Module) -> None:
         def remember(module: nn.Module, inputs: tuple[Tensor]) -> None:
             if module.training:
                 self._inputs.append(inputs[0].detach().clone())
 
         self.network = network
+        self.in_use.told["precision"] = "bfloat16" if self.recipe.bfloat16 else None
         if networks.batch_norms(network):
             self._hooks.append(network.register_forward_pre_hook(remember, prepend=True))
-
-    def _stepped(self, optimizer: optim.Optimizer, *_: Any) -> None:
-        if self._optimizer is None:
-            self._optimizer, self.in_use["seed"] = optimizer, torch.initial_seed()
-        if optimizer is self._optimizer:
-            self._rates.append(float(optimizer.param_groups[0].get("lr") or 0))
-
-    def _announce(self) -> None:
-        if self._has_announced:
-            return
-        self._has_announced, settings = True, self.settings()
-        if settings["schedule"] == OWN:
-            settings["lr"] = f"{settings['lr']:g} at first"
-        del settings["label_smoothing"]  # the loss shows it
-        print("Settings:", ", ".join(f"{k} {v}" for k, v in settings.items() if v))
-        asked = [n for n in ("schedule", "augment", "skip", "balanced") if getattr(self.recipe, n)]
-        if unused := [name for name in asked if not self.in_use.get(name)]:
-            print(f"Not in use in this loop: the recipe's {', '.join(unused)}.")
 
     def _sum_up(self, epoch: Epoch) -> None:
         loss, scores, labels = _as_one(self._merged + self._batches)
@@ -181,12 +112,12 @@ class Log:
         total = float(loss) * len(labels)
         right = scores.argmax(dim=1) == (labels if labels.ndim == 1 else labels.argmax(dim=1))
         hits, count = float(right.sum()), len(labels)
-        if self.skipped and self.skipped[0] and self.in_use["skip"]:
+        if self.skipped and self.skipped[0] and self.in_use.told["skip"]:
             # The learned images that it did see are a random sample of those that it skipped.
             missing, alike = self.skipped
-            epoch.images, epoch.stands_for_all = count, self.in_use["loss"] != OWN
+            epoch.images, epoch.stands_for_all = count, self.in_use.told["loss"] != OWN
             if epoch.stands_for_all:
-                total += missing * float(self.loss(scores[alike], labels[alike]))
+                total += missing * float(self.in_use.loss(scores[alike], labels[alike]))
                 hits, count = hits + missing * float(right[alike].float().mean()), count + missing
         epoch.loss, epoch.accuracy = total / count, hits / count
 
@@ -196,7 +127,7 @@ class Log:
         self._make_ready(model)
         X, y = self.validation.X, self.validation.y
         scores = models.score(model, X.clone()).to(y.device)  # a forward may change its input
-        epoch.validation_loss = float(self.loss(scores, y))
+        epoch.validation_loss = float(self.in_use.loss(scores, y))
         epoch.validation_accuracy = int((scores.argmax(dim=1) == y).sum()) / len(y)
         for layer, mode in was_training.items():
             layer.training = mode
@@ -206,7 +137,7 @@ class Log:
         if self.validation:
             self._validate(epoch, model)
         self.history.append(epoch)
-        print(self._line(epoch))
+        print(epoch.line(self.recipe.epochs))
         losses = (epoch.loss or 0) + (epoch.validation_loss or 0)
         self.diverged = not (math.isfinite(losses) and networks.is_finite(model))
         if not self.validation:
@@ -217,7 +148,7 @@ class Log:
 
     def _make_ready(self, model: nn.Module) -> None:
         # A view that training never showed would only mislead: a mirrored b is a d.
-        views = min(models.views_of(model), getattr(self.in_use.get("augment"), "views", 1))
+        views = min(models.views_of(model), getattr(self.in_use.told.get("augment"), "views", 1))
         if model is self.network and self._inputs:
             models.set_views(model, 1)
             networks.settle_batch_norm(model, torch.cat(list(self._inputs)))
@@ -226,20 +157,6 @@ class Log:
             models.score(model, self.training.X[:5].clone())
         ):
             adapting.undo_softmax(model)
-
-    def _line(self, epoch: Epoch) -> str:
-        line = f"Epoch [{epoch.epoch:02d}/{self.recipe.epochs}]" if epoch.epoch else "At the end"
-        if epoch.loss is not None:
-            line += f" Loss: {epoch.loss:.4f}"
-            if self.validation:
-                line += f" Accuracy: {epoch.accuracy:.2%}"
-        if epoch.images:
-            how = "estimated from" if epoch.stands_for_all else "on"
-            line += f" ({how} {epoch.images:,} images, mostly hard ones)"
-        if self.validation:
-            line += f" | Validation loss: {epoch.validation_loss:.4f}"
-            line += f" Accuracy: {epoch.validation_accuracy:.2%}"
-        return line
 
 
 def _as_one(reports: list[Report]) -> Report:

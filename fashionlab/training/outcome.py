@@ -42,6 +42,7 @@ class Outcome:
     examples: Examples  # all that it was given, validation rows included
     loop_code: str
     folds: dict[int, "Outcome"] = field(default_factory=dict)  # each trained without that fold
+    rescale: Callable[[Tensor], Tensor] = lambda X: X  # a fold's, which its test had no part in
     started: float = 0  # by time.perf_counter
     seconds: float = 0
 
@@ -79,6 +80,6 @@ class Outcome:
         raw = torch.zeros(len(X), self.recipe.classes)
         scores = self.calibration(raw)
         for outcome, rows in parts:
-            raw[rows] = scores_of(outcome.model, X[rows])
+            raw[rows] = scores_of(outcome.model, outcome.rescale(X[rows]))
             scores[rows] = outcome.calibration(raw[rows])
         return Exam(scores, raw, X, probes, scores_of(self.model, probes), code_of(test))
