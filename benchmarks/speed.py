@@ -121,6 +121,7 @@ def measure(job: str, work: Path, photos: Path, device: str) -> Timing:
         "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")),
         "MPLBACKEND": "Agg",
         "MPLCONFIGDIR": str(work),
+        "PYTHONDONTWRITEBYTECODE": "",  # or only our side would be compiled anew each time
         "PYTHONWARNINGS": "ignore",
     }
     started = time.perf_counter()

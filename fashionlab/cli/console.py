@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
+from fashionlab import collecting_seldom
 from fashionlab.errors import UserError, explain, is_out_of_memory, note
 
 SCRIPTS = ("__main__", "train_multiclass", "data_prep", "own_model_")
@@ -29,8 +30,15 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
         atexit.register(gc.freeze)  # or Python spends half a second collecting torch on its way out
         _keep_freed_memory()
         remember_text(main.__code__.co_filename)
-        with _as_a_command():
-            main()
+        _drop_missing_backend()
+        output: Any = Forgiving(sys.stdout)
+        errors: Any = Forgiving(sys.stderr)
+        with collecting_seldom(), redirect_stdout(output), redirect_stderr(errors):
+            try:
+                main()
+            except (Exception, KeyboardInterrupt) as error:
+                _exit_if_expected(error)
+                raise  # a slip in the code, for which a traceback is the best help
 
     return run
 
@@ -48,24 +56,6 @@ def remember_text(path: str) -> None:
     linecache.cache.pop(path, None)
     if lines := linecache.getlines(path):
         linecache.cache[path] = 0, None, lines, path  # with no time, it is never reread
-
-
-@contextmanager
-def _as_a_command() -> Iterator[None]:
-    _drop_missing_backend()
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)  # importing torch makes many objects, and little garbage
-    output: Any = Forgiving(sys.stdout)
-    errors: Any = Forgiving(sys.stderr)
-    try:
-        with redirect_stdout(output), redirect_stderr(errors):
-            try:
-                yield
-            except (Exception, KeyboardInterrupt) as error:
-                _exit_if_expected(error)
-                raise  # a slip in the code, for which a traceback is the best help
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def _exit_if_expected(error: BaseException) -> None:
