@@ -63,12 +63,12 @@ def main() -> None:
 
     classifier = load_run(flags.run, flags.model)
     folders, counts, failed = folder_names(classifier.classes.names), Counter[str](), False
-    for picture, prepared in zip(pictures, classifier.encoder.prepare(pictures), strict=True):
-        if isinstance(prepared, UserError):
-            note(f"error: {prepared}")
+    for answer in classifier.answers(pictures):
+        if isinstance(answer, UserError):
+            note(f"error: {answer}")
             failed = True
             continue
-        (prediction,) = classifier.classify(prepared.row[None])
+        picture, _, prediction = answer
         folder = STRANGERS if prediction.label is None else folders[prediction.label]
         copy(picture, destination / folder)
         counts[folder] += 1

@@ -29,7 +29,7 @@ def read(tmp_path):
     def read(content):
         path = tmp_path / "train.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        found = csv_file.read_labelled(DataFile(path))
+        found = csv_file.read(DataFile(path))
         return found._replace(labels=CLOTHES.labels_of(found))
 
     return read

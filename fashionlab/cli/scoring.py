@@ -1,23 +1,14 @@
 """How `predict` did on a CSV or a folder whose right answers are known."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from fashionlab.arrays import Labels
 from fashionlab.data.classes import Classes
 from fashionlab.evaluation import is_near_baseline
-from fashionlab.runs.classifier import Classifier, Prediction
+from fashionlab.runs.classifier import Answer, Classifier
 from fashionlab.text import percent, table
-
-
-class Answer(NamedTuple):
-    source: str
-    picture: Any  # its file, or its row of a CSV
-    row: Any  # as prepared
-    known_as: np.uint64
-    prediction: Prediction
 
 
 def is_class(folder: Path, classes: Classes) -> bool:
@@ -58,17 +49,16 @@ def accuracy(
     rows = [["Class", "Right", "Of", "Accuracy"]]
     for label in np.unique(labels):
         own = right[labels == label]
-        rows.append(
-            [names[label], f"{own.sum():,}", f"{len(own):,}", percent(own.mean(), len(own))]
-        )
+        share = percent(own.mean(), len(own))
+        rows.append([names[label], f"{own.sum():,}", f"{len(own):,}", share])
     return "\n".join([*lines, table(rows), ""])
 
 
 def _trained_on(classifier: Classifier, answers: list[Answer], things: str) -> str:
     if classifier.run is None:
         return f"Bare weights do not say whether these {things} were in their training data."
-    hashes = np.array([answer.known_as for answer in answers])
-    copies = [classifier.encoder.are_copies(answer.row[None])[0] for answer in answers]
+    rows, hashes, _ = map(np.array, zip(*(answer.prepared for answer in answers), strict=True))
+    copies = classifier.encoder.are_copies(rows)
     seen = (np.isin(hashes, classifier.run.arrays["train_hashes"]) | copies).sum()
     sentence = f"{seen:,} of these {len(answers):,} {things} were in the"
     if not classifier.run.record.data.rows_are_known:

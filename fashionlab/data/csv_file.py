@@ -37,12 +37,8 @@ class Layout(NamedTuple):
     skip: int  # title and header lines
 
 
-def read_labelled(file: DataFile, like: DataFile | None = None) -> Table:
+def read(file: DataFile, like: DataFile | None = None, need_labels: bool = True) -> Table:
     """`like` is the training file, if this is the test file."""
-    return read(file, True, like)
-
-
-def read(file: DataFile, need_labels: bool = False, like: DataFile | None = None) -> Table:
     layout = _layout(file, like)
     if need_labels and layout.columns.label is None:
         raise UserError(

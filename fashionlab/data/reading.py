@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fashionlab import cache
-from fashionlab.arrays import row_hashes
+from fashionlab.arrays import Hashes, row_hashes
 from fashionlab.data import classes, csv_file, finding, idx, npz, pictures
 from fashionlab.data.checks import checked
 from fashionlab.data.columns import NoPixelsError
@@ -43,12 +43,12 @@ Reader = Callable[..., Any]
 # taken. CSV leads, as in the tutorial: Kaggle's archive holds both. Workbooks are found only to be
 # refused by name.
 FORMS: list[tuple[Reader, list[str]]] = [
-    (csv_file.read_labelled, [_USUAL.format("train"), _USUAL.format("test")]),
+    (csv_file.read, [_USUAL.format("train"), _USUAL.format("test")]),
     (idx.read, [name.replace("-idx", "[-.]idx") for name in IDX_NAMES]),
-    (csv_file.read_labelled, [_TRAIN + r"\.[ct]sv", _TEST + r"\.[ct]sv"]),
+    (csv_file.read, [_TRAIN + r"\.[ct]sv", _TEST + r"\.[ct]sv"]),
     (idx.read, [_TRAIN + _IMAGES, _TRAIN + _LABELS, _TEST + _IMAGES, _TEST + _LABELS]),
-    (csv_file.read_labelled, [_TRAIN + r"\.[ct]sv", r"(.*[-_ ])?val(id|idation)?\.[ct]sv"]),
-    (csv_file.read_labelled, [_TRAIN + r"\.(xlsx?|csv)", _TEST + r"\.(xlsx?|csv)"]),
+    (csv_file.read, [_TRAIN + r"\.[ct]sv", r"(.*[-_ ])?val(id|idation)?\.[ct]sv"]),
+    (csv_file.read, [_TRAIN + r"\.(xlsx?|csv)", _TEST + r"\.(xlsx?|csv)"]),
 ]
 
 
@@ -83,33 +83,17 @@ def read(place: Path, features: Encoder) -> Dataset:
 
 
 def _read_alone(file: DataFile, listing: DataFile | None) -> Dataset:
-    reader = npz.read if file.name.endswith(".npz") else csv_file.read_labelled
+    reader = npz.read if file.name.endswith(".npz") else csv_file.read
     return _read_tables(reader, [[file]], listing)
 
 
 def _read_tables(reader: Reader, copies: list[list[DataFile]], listing: DataFile | None) -> Dataset:
     files = [file for role in copies for file in role]
-    digests = {path: checksum(path) for path in {file.path for file in files}}
-    entry = cache.entry("parsed", READER_VERSION, [(str(f), digests[f.path]) for f in files])
-    if not (arrays := cache.load(entry)):
-        tables = _parsed(reader, copies)
-        arrays = {"words": np.array(json.dumps([(each.labels, each.remark) for each in tables]))}
-        for at, table in enumerate(tables):
-            arrays |= {f"images{at}": table.images, f"codes{at}": table.codes}
-            arrays[f"hashes{at}"] = row_hashes(table.images)
-        cache.store(entry, **arrays)
-        cache.keep_latest(entry.parent, 6)
-
-    tables = [
-        Table(
-            arrays[f"images{at}"], [Label(*each) for each in labels], arrays[f"codes{at}"], remark
-        )
-        for at, (labels, remark) in enumerate(json.loads(str(arrays["words"])))
-    ]
+    tables, hashes = _cached(files, partial(_parsed, reader, copies))
     found = classes.of(tables, listing)
     train, *test = (
-        Split(table.images, found.labels_of(table), known_as=arrays[f"hashes{at}"])
-        for at, table in enumerate(tables)
+        Split(table.images, found.labels_of(table), known_as=known_as)
+        for table, known_as in zip(tables, hashes, strict=True)
     )
     encoder = Pixels(Look(found.are_clothes))
     dataset = checked(train, test[0] if test else None, files[0].path.parent, found, encoder)
@@ -117,6 +101,27 @@ def _read_tables(reader: Reader, copies: list[list[DataFile]], listing: DataFile
         if table.remark:
             dataset.notes.append(f"{name} data: {table.remark}")
     return dataset
+
+
+def _cached(
+    files: list[DataFile], parse: Callable[[], list[Table]]
+) -> tuple[list[Table], list[Hashes]]:
+    """The tables in these files, and their rows' hashes."""
+    digests = {path: checksum(path) for path in {file.path for file in files}}
+    entry = cache.entry("parsed", READER_VERSION, [(str(f), digests[f.path]) for f in files])
+    if not (arrays := cache.load(entry)):
+        tables = parse()
+        arrays = {"words": np.array(json.dumps([(each.labels, each.remark) for each in tables]))}
+        for at, table in enumerate(tables):
+            arrays |= {f"images{at}": table.images, f"codes{at}": table.codes}
+            arrays[f"hashes{at}"] = row_hashes(table.images)
+        cache.store(entry, **arrays)
+        cache.keep_latest(entry.parent, 6)
+    tables = []
+    for at, (labels, remark) in enumerate(json.loads(str(arrays["words"]))):
+        labels = [Label(*each) for each in labels]
+        tables.append(Table(arrays[f"images{at}"], labels, arrays[f"codes{at}"], remark))
+    return tables, [arrays[f"hashes{at}"] for at in range(len(tables))]
 
 
 def _parsed(reader: Reader, copies: list[list[DataFile]]) -> list[Table]:

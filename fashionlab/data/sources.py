@@ -38,9 +38,8 @@ def load(source: str | None, features: str = "siglip", device: str = "auto") -> 
     elif source in SERVERS:
         dataset = _on_disk(source) or _download(source)
     elif user_path(source).exists():
-        dataset = reading.read(
-            user_path(source), Features(NETWORKS[features], device, may_round=True)
-        )
+        encoder = Features(NETWORKS[features], device, may_round=True)
+        dataset = reading.read(user_path(source), encoder)
     else:
         raise UserError(f"no folder {source}. The data is kaggle, zalando, sample or a folder.")
     for line in dataset.notes:
@@ -57,7 +56,7 @@ def split_in(path: Path, find_data: Callable[[], Dataset]) -> tuple[Split, Encod
         data = find_data()
         return data.train if str(path) == reading.CSV_NAMES[0] else data.test, data.encoder
     file = path if path.is_absolute() else find_data().folder / path
-    table = csv_file.read_labelled(files.only_file(file))
+    table = csv_file.read(files.only_file(file))
     # A file of clothes from elsewhere needs no other data, which might have to be downloaded.
     is_alone = path.is_absolute() and classes.holds_clothes(table)
     known = classes.CLOTHES if is_alone else find_data().classes

@@ -180,7 +180,9 @@ class Features(Encoder):
 
     def _nearest(self, rows: Rows) -> NDArray[np.float32]:
         """Each one's cosine to the training picture that is most like it."""
-        return np.asarray((self._directions(rows) @ self.known["train_directions"].T).max(axis=1))
+        known = self.known["train_directions"]
+        blocks = np.array_split(self._directions(rows), len(rows) // copies.BLOCK + 1)
+        return np.concatenate([(block @ known.T).max(axis=1) for block in blocks])
 
     def _nearest_class(self, directions: Rows, classes: Any) -> Any:
         return 0 if self.network.token else (directions @ classes.T).max(axis=-1)

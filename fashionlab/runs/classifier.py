@@ -1,8 +1,10 @@
 """A saved run, loaded and ready to classify."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,14 +15,14 @@ from fashionlab.arrays import Rows
 from fashionlab.data import columns
 from fashionlab.data.classes import Classes
 from fashionlab.encoders import cutout, forms
-from fashionlab.encoders.encoder import Encoder
+from fashionlab.encoders.encoder import Encoder, Prepared
 from fashionlab.errors import UserError
 from fashionlab.models import score
 from fashionlab.runs import prose
 from fashionlab.runs.folder import Run
 from fashionlab.training.calibration import Calibration
 
-BATCH = 512
+PICTURES, ROWS = 64, 512  # at a time
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,15 @@ class Prediction:
         return f"{self.doubt} ({likeliest})" if self.doubt else likeliest
 
 
+class Answer(NamedTuple):
+    picture: Any  # as it was given
+    prepared: Prepared
+    prediction: Prediction
+
+    def __str__(self) -> str:
+        return f"{self.picture}: {self.prediction}"
+
+
 @dataclass(frozen=True)
 class Classifier:
     network: nn.Module
@@ -58,33 +69,46 @@ class Classifier:
         """One prediction for each path, Pillow image or array."""
         if hasattr(pictures, "columns"):
             pictures = columns.pixels_of(pictures)
-        rows = []
-        for prepared in self.encoder.prepare(forms.as_list(pictures)):
-            if isinstance(prepared, UserError):
-                raise prepared
-            rows.append(prepared.row)
-        return self.classify(np.array(rows))
+        predictions = []
+        for answer in self.answers(forms.as_list(pictures)):
+            if isinstance(answer, UserError):
+                raise answer
+            predictions.append(answer.prediction)
+        return predictions
+
+    def answers(self, pictures: Sequence[Any]) -> Iterator[Answer | UserError]:
+        """Each picture's answer, or why it has none."""
+        pairs = zip(pictures, self.encoder.prepare(pictures), strict=True)
+        while batch := list(islice(pairs, PICTURES)):
+            rows = [each.row for _, each in batch if isinstance(each, Prepared)]
+            predictions = iter(self.classify(np.array(rows)))
+            for picture, each in batch:
+                yield (
+                    each
+                    if isinstance(each, UserError)
+                    else Answer(picture, each, next(predictions))
+                )
 
     def classify(self, rows: Rows) -> list[Prediction]:
         """Predictions for rows that are already prepared."""
-        names, unfit, predictions = self.classes.names, self.encoder.unfit, []
-        for start in range(0, len(rows), BATCH):
-            batch = rows[start : start + BATCH]
-            scores = self._scores(batch)
-            # Ranked by score, since probabilities can round to a tie.
-            rankings = scores.argsort(dim=1, descending=True, stable=True).tolist()
-            shares = self.calibration(scores).softmax(dim=1).tolist()
-            for ranking, share, is_fit in zip(
-                rankings, shares, self.encoder.are_fit(batch), strict=True
-            ):
-                best, ranked = ranking[0], {names[at]: share[at] for at in ranking}
-                if is_fit:
-                    predictions.append(Prediction(best, names[best], ranked))
-                elif self.encoder.ranks_unfit:
-                    predictions.append(Prediction(None, names[best], ranked, unfit))
-                else:
-                    predictions.append(Prediction(None, unfit, {}))
-        return predictions
+        batches = (rows[start : start + ROWS] for start in range(0, len(rows), ROWS))
+        return [prediction for batch in batches for prediction in self._classify(batch)]
+
+    def _classify(self, rows: Rows) -> Iterator[Prediction]:
+        names, unfit, scores = self.classes.names, self.encoder.unfit, self._scores(rows)
+        # Ranked by score, since probabilities can round to a tie.
+        rankings = scores.argsort(dim=1, descending=True, stable=True).tolist()
+        shares = self.calibration(scores).softmax(dim=1).tolist()
+        for ranking, share, is_fit in zip(
+            rankings, shares, self.encoder.are_fit(rows), strict=True
+        ):
+            best, ranked = ranking[0], {names[at]: share[at] for at in ranking}
+            if is_fit:
+                yield Prediction(best, names[best], ranked)
+            elif self.encoder.ranks_unfit:
+                yield Prediction(None, names[best], ranked, unfit)
+            else:
+                yield Prediction(None, unfit, {})
 
     def where_it_looked(self, picture: Any) -> tuple[NDArray[np.uint8], NDArray[np.float64], str]:
         """What the model saw, a heat map of that size, and the class that it found likeliest.
