@@ -3,7 +3,7 @@
 import importlib
 
 from fashionlab.cli.console import command
-from fashionlab.cli.flags import MODEL_HELP, Parser, filled
+from fashionlab.cli.flags import Parser
 from fashionlab.paths import OUTPUT_DIR, user_path
 
 
@@ -16,34 +16,18 @@ def main() -> None:
         return commands.add_parser(name, help=purpose, description=purpose)
 
     predict = add("predict", "Classify your own pictures.")
-    predict.add_argument(
-        "paths", nargs="+", type=user_path, metavar="PATH", help="a picture, a folder or a CSV"
-    )
-    predict.add_argument(
-        "--run",
-        type=user_path,
-        default=OUTPUT_DIR,
-        metavar="DIR",
-        help="a results folder or a .pth file (default: outputs)",
-    )
-    predict.add_argument("--model", type=filled, metavar="FILE.py:NAME", help=MODEL_HELP)
-    predict.add_argument(
-        "--csv", type=user_path, metavar="FILE", help="write all the probabilities to this file"
-    )
-    predict.add_argument(
-        "--preview", type=user_path, metavar="FILE", help="draw what the model saw, as a PNG"
-    )
-    for name, purpose in (
-        ("compare", "Print and plot runs side by side."),
-        ("report", "Write up a run, or several side by side, as one HTML page."),
-    ):
-        add(name, purpose).add_argument(
-            "folders",
-            nargs="*",
-            type=user_path,
-            metavar="DIR",
-            help="a run, or a folder with runs in its subfolders (default: outputs)",
-        )
+    predict.add("paths", "PATH", user_path, "a picture, a folder or a CSV", nargs="+")
+    run = "a results folder or a .pth file (default: outputs)"
+    predict.add("--run", "DIR", user_path, run, default=OUTPUT_DIR)
+    predict.add_model()
+    predict.add("--csv", "FILE", user_path, "write all the probabilities to this file")
+    predict.add("--preview", "FILE", user_path, "draw what the model saw, as a PNG")
+
+    compare = add("compare", "Print and plot runs side by side.")
+    report = add("report", "Write up a run, or several side by side, as one HTML page.")
+    runs = "a run, or a folder with runs in its subfolders (default: outputs)"
+    for each in (compare, report):
+        each.add("folders", "DIR", user_path, runs, nargs="*")
 
     flags = vars(parser.parse_args())
     # Each command imports only what it needs: compare and report never wait for torch.

@@ -2,14 +2,17 @@
 
 import argparse
 from collections.abc import Callable
-from typing import NoReturn, TypeVar
+from contextlib import suppress
+from typing import Any, NoReturn, TypeVar
 
 from fashionlab.errors import UserError
 
 Number = TypeVar("Number", int, float)
 
 LARGEST = 3e38  # that a float32 holds
-RECIPES = """recipes:
+RECIPES = """A sweep of several values, or --patience, validates on 0.1 unless told otherwise.
+
+recipes:
   tutorial  softmax regression, with the settings at the top of train_multiclass.py
   fast      the same model and accuracy, with larger batches and a falling learning rate
   ovr       one-vs-rest: a yes-or-no logistic regression for each class
@@ -18,12 +21,18 @@ RECIPES = """recipes:
   cnn       a convolutional network that is far more accurate, and takes minutes
   cnn-long  a wider one, trained several times as long: the most accurate
 """
-MODEL_HELP = "your own network: an nn.Module class in that file, or a function that returns one"
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. See --help.")
+
+    def add(self, name: str, metavar: str, kind: Any, purpose: str, **options: Any) -> None:
+        self.add_argument(name, metavar=metavar, type=kind, help=purpose, **options)
+
+    def add_model(self) -> None:
+        purpose = "your own network: an nn.Module class, or a function that returns one"
+        self.add("--model", "FILE.py:NAME", filled, purpose)
 
 
 def number(
@@ -32,11 +41,9 @@ def number(
     """An argparse type that says what it expected."""
 
     def convert(text: str) -> Number:
-        try:
+        with suppress(ValueError):
             if allowed(value := kind(text)):
                 return value
-        except ValueError:
-            pass
         raise argparse.ArgumentTypeError(f"found {text!r}, expected {expected}")
 
     return convert
@@ -53,7 +60,7 @@ def run_flags(parser: Parser) -> argparse.Namespace:
     from fashionlab.cli import own_model  # needs torch
 
     parser.add_argument("run", nargs="?", help="a results folder (default: outputs)")
-    parser.add_argument("--model", type=filled, metavar="FILE.py:NAME", help=MODEL_HELP)
+    parser.add_model()
     flags = parser.parse_args()
     flags.model = flags.model and own_model.load(flags.model)
     return flags
@@ -61,74 +68,35 @@ def run_flags(parser: Parser) -> argparse.Namespace:
 
 def data_flags() -> argparse.Namespace:
     parser = _script_parser("Find, check and describe the data.")
-    parser.add_argument(
-        "--show",
-        nargs="*",
-        metavar="ROW",
-        type=number(int, "a row number, counted from 0", lambda row: row >= 0),
-        help="draw these training rows, counted from 0; with none, a sheet of each class",
-    )
+    row = number(int, "a row number, counted from 0", lambda row: row >= 0)
+    purpose = "draw these training rows, counted from 0; with none, a sheet of each class"
+    parser.add("--show", "ROW", row, purpose, nargs="*")
     return parser.parse_args()
 
 
 def training_flags() -> argparse.Namespace:
-    parser = _script_parser("Train a classifier, test it, and save the results.", RECIPES)
+    parser = _script_parser(
+        "Train, test and save a classifier. Flags override its recipe.", RECIPES
+    )
     count = number(int, "a whole number from 1 to 1000000", lambda n: 1 <= n <= 1_000_000)
-    add = parser.add_argument
-    add("--recipe", metavar="NAME", help="a model and its settings, from below (default: tutorial)")
-    add("--model", type=filled, metavar="FILE.py:NAME", help=MODEL_HELP)
-    add(
-        "--output",
-        type=filled,
-        metavar="DIR",
-        help="default: outputs, or outputs/RECIPE for other recipes",
-    )
-    add(
-        "--device",
-        choices=("auto", "cpu", "cuda", "mps"),
-        default="auto",
-        help="default: cuda if it works, else cpu",
-    )
-    add("--show", action="store_true", help="open the plots in windows at the end")
-
-    add = parser.add_argument_group("settings", "Each overrides the recipe's own.").add_argument
-    add("--epochs", type=count, metavar="N", help="passes over the data")
-    add("--batch-size", type=count, metavar="N", help="images for each step")
-    add(
-        "--lr",
-        type=number(float, "a number above 0, such as 0.01", lambda x: 0 < x <= LARGEST),
-        nargs="+",
-        metavar="X",
-        help="learning rate; several are compared on validation data",
-    )
-    add(
-        "--weight-decay",
-        type=number(float, "0 or more, such as 0.0001", lambda x: 0 <= x <= LARGEST),
-        nargs="+",
-        metavar="X",
-        help="pull of the weights toward 0; several are compared too",
-    )
-    add(
-        "--train-size",
-        type=count,
-        nargs="+",
-        metavar="N",
-        help="train on only so many images; several show whether more data would help",
-    )
-    add(
-        "--seed",
-        type=number(int, "a whole number from 0 to 4294967295", lambda n: 0 <= n < 2**32),
-        metavar="N",
-        help="decides the first weights, the batches and the validation split",
-    )
-    add(
-        "--validation",
-        type=number(float, "a fraction below 1, such as 0.1", lambda x: 0 <= x < 1),
-        metavar="FRACTION",
-        help="hold out this share of the training rows, and keep the epoch that does best on them "
-        "(0.1 with --patience or several values)",
-    )
-    add("--patience", type=count, metavar="N", help="stop after N epochs without a better one")
+    rate = number(float, "a number above 0, such as 0.01", lambda x: 0 < x <= LARGEST)
+    decay = number(float, "0 or more, such as 0.0001", lambda x: 0 <= x <= LARGEST)
+    seed = number(int, "a whole number from 0 to 4294967295", lambda n: 0 <= n < 2**32)
+    share = number(float, "a fraction below 1, such as 0.1", lambda x: 0 <= x < 1)
+    add, devices = parser.add, ("auto", "cpu", "cuda", "mps")
+    add("--recipe", "NAME", str, "a model and its settings, from below (default: tutorial)")
+    parser.add_model()
+    add("--output", "DIR", filled, "default: outputs, or outputs/RECIPE for other recipes")
+    add("--epochs", "N", count, "passes over the data")
+    add("--batch-size", "N", count, "images for each step")
+    add("--lr", "X", rate, "learning rate; several are compared on validation data", nargs="+")
+    add("--weight-decay", "X", decay, "pull toward 0; several are compared too", nargs="+")
+    add("--train-size", "N", count, "use so many images; several show if more help", nargs="+")
+    add("--seed", "N", seed, "decides the first weights, the batches and the validation split")
+    add("--validation", "FRACTION", share, "hold out this share, and keep the epoch best on it")
+    add("--patience", "N", count, "stop after N epochs without a better one")
+    parser.add_argument("--device", choices=devices, default="auto", help="auto: cuda, else cpu")
+    parser.add_argument("--show", action="store_true", help="open the plots in windows at the end")
     return parser.parse_args()
 
 
@@ -136,13 +104,11 @@ def _script_parser(description: str, epilog: str | None = None) -> Parser:
     parser = Parser(
         description=description, epilog=epilog, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument(
-        "--data",
-        type=filled,
-        metavar="SOURCE",
-        help="kaggle, zalando, sample, or a folder, zip or file of your own (default: the variable "
-        "FASHION_DATA; else what is on disk, else a download, else the sample)",
+    sources = (
+        "kaggle, zalando, sample, or a folder, zip or file of your own (default: the variable "
+        "FASHION_DATA; else what is on disk, else a download, else the sample)"
     )
+    parser.add("--data", "SOURCE", filled, sources)
     parser.add_argument(
         "--features",
         choices=("siglip", "dinov2"),
