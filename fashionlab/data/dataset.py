@@ -48,7 +48,9 @@ class Split:
     @cached_property
     def things(self) -> Hashes:
         """Equal for the images that show one thing."""
-        return things_in(self.images) if self.known_things is None else self.known_things
+        if self.known_things is None:
+            return things_in(self.images, self.hashes)
+        return self.known_things
 
     @cached_property
     def fingerprint(self) -> str:

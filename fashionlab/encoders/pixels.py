@@ -45,7 +45,8 @@ class Pixels(Encoder):
             yield view if isinstance(view, UserError) else as_prepared(view)
 
     def things(self, prepared: list[Prepared]) -> Hashes:
-        return things_in(np.array([each.row for each in prepared]))
+        rows, hashes, _ = map(np.array, zip(*prepared, strict=True))
+        return things_in(rows, hashes)
 
     def fitted(self, rows: Rows, labels: Labels, things: Hashes | None) -> Self:
         look = self.look if self.look.are_clothes else framing.look_of(rows)
@@ -66,9 +67,9 @@ def as_prepared(view: NDArray[np.uint8]) -> Prepared:
     return Prepared(row, row_hashes(row[None])[0], view)
 
 
-def things_in(rows: Rows) -> Hashes:
+def things_in(rows: Rows, hashes: Hashes) -> Hashes:
     """Equal for copies and for mirror images."""
     if rows.shape[1] != PIXELS:
-        return row_hashes(rows)
+        return hashes
     mirrored = rows.reshape(-1, SIDE, SIDE)[:, :, ::-1]
-    return np.minimum(row_hashes(rows), row_hashes(np.ascontiguousarray(mirrored)))
+    return np.minimum(hashes, row_hashes(np.ascontiguousarray(mirrored)))

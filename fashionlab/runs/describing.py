@@ -10,7 +10,6 @@ from torch import Tensor
 
 from fashionlab.arrays import Arrays, Labels, spread, to_numpy
 from fashionlab.data.dataset import Dataset, Split
-from fashionlab.errors import UserError
 from fashionlab.models import MODELS, score, views_of
 from fashionlab.paths import checksum
 from fashionlab.runs.record import OWN_SCALING, ModelFacts, Record, Times, Weights
@@ -20,32 +19,26 @@ from fashionlab.training.examples import Examples
 from fashionlab.training.outcome import Exam, Outcome
 
 
-def data_used(outcome: Outcome, exam: Exam, labels: Labels) -> Dataset:
+def data_used(dataset: Dataset, outcome: Outcome, exam: Exam, labels: Labels) -> Dataset:
     """The dataset, cut down to the rows of this run."""
-    dataset = _dataset(outcome.examples)
     parts = [part for part in (outcome.log.training, outcome.log.validation) if part]
     given = Split(to_numpy(exam.X), labels)
     test = dataset.test if dataset.test.has(labels) else given
     y = np.concatenate([part.labels for part in parts])
     if outcome.examples.rows is not None and test is dataset.test:
         rows = np.concatenate([part.known_rows() for part in parts])
-        return replace(
-            dataset, train=replace(dataset.train.take(np.sort(rows)), labels=y[rows.argsort()])
-        )
+        train = replace(dataset.train.take(np.sort(rows)), labels=y[rows.argsort()])
+        return replace(dataset, train=train)
     # The script did not say which rows it took, so look among their own numbers for a leak.
     train = Split(np.concatenate([to_numpy(part.X) for part in parts]), y)
     used = replace(dataset, train=train, test=given)
     return replace(used, test=test, doubts=used.warnings)
 
 
-def _dataset(examples: Examples) -> Dataset:
-    if examples.dataset is None:
-        raise UserError("to save a run, give experiments.run the dataset too.")
-    return examples.dataset
-
-
-def describe(record: Record, outcome: Outcome, exam: Exam, folder: Path) -> Arrays:
-    log, examples, dataset = outcome.log, outcome.examples, _dataset(outcome.examples)
+def describe(
+    record: Record, dataset: Dataset, outcome: Outcome, exam: Exam, folder: Path
+) -> Arrays:
+    log, examples, data = outcome.log, outcome.examples, record.data
     record.recipe, record.settings = outcome.recipe.name, log.in_use.settings()
     record.model = _model(outcome, exam.probes)
     record.history, record.best_epoch, record.sweep = log.history, log.best_epoch, outcome.sweep
@@ -55,15 +48,8 @@ def describe(record: Record, outcome: Outcome, exam: Exam, folder: Path) -> Arra
     if record.model.one_vs_rest:  # its probabilities are not meant to be read as such
         record.metrics.loss = record.metrics.calibration_error = None
 
-    data = record.data
-    data.rows_are_known = (
-        examples.rows is not None and data.test_fingerprint == dataset.test.fingerprint
-    )
-    data.release, data.is_sample, data.fingerprint = (
-        dataset.release,
-        dataset.is_sample,
-        dataset.fingerprint,
-    )
+    is_whole_test = data.test_fingerprint == dataset.test.fingerprint
+    data.rows_are_known = examples.rows is not None and is_whole_test
     data.validation_images = len(log.validation) if log.validation else 0
     record.settings["rows"] = _own_rows(examples, dataset)
     # `predict` can repeat no scaling but the encoder's.
@@ -91,10 +77,8 @@ def _own_rows(examples: Examples, dataset: Dataset) -> str | None:
     """A name for them, if the script trained on anything but the data as it was given."""
     some = spread(len(examples), 1000)
     X, labels = to_numpy(examples.X[some]), examples.labels
-    if (
-        dataset.train.has(labels)
-        and _equal(X, dataset.encoder.scale(dataset.train.images[some])).all()
-    ):
+    train = dataset.train
+    if train.has(labels) and _equal(X, dataset.encoder.scale(train.images[some])).all():
         return None
     return f"the script's own, {digest(X.tobytes().hex() + labels.tobytes().hex())}"
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fashionlab.arrays import Arrays
 from fashionlab.data.dataset import Dataset
 from fashionlab.errors import UserError
 from fashionlab.evaluation import Evaluation, wilson_interval
@@ -30,10 +31,12 @@ def write(folder: Path, evaluation: Evaluation, outcome: "Outcome", exam: "Exam"
     """Describe a trained network's run, in the folder where its weights were saved."""
     from fashionlab.runs import describing  # needs torch
 
-    used = describing.data_used(outcome, exam, evaluation.labels)
-    record = _record(evaluation, used)
-    arrays = describing.describe(record, outcome, exam, folder)
-    _finish(folder, record, evaluation, used, arrays)
+    if (dataset := outcome.examples.dataset) is None:
+        raise UserError("to save a run, give experiments.run the dataset too.")
+    used = describing.data_used(dataset, outcome, exam, evaluation.labels)
+    record, arrays = _described(evaluation, used, dataset)
+    arrays |= describing.describe(record, dataset, outcome, exam, folder)
+    _finish(folder, record, arrays, evaluation, used.test.files)
     return record
 
 
@@ -51,14 +54,14 @@ def save_run(
     if not test.has(evaluation.labels):
         raise UserError("these labels are not the test set's. Evaluate on y_test, in its order.")
     used = replace(dataset, test=test)
-    record = _record(evaluation, used)
+    record, arrays = _described(evaluation, used, used)
     record.model.title, record.times.train_seconds = str(name), train_seconds
     pictures = test.files or test.images
     output = drafts.choose_folder(user_path(folder), dataset)
     with drafts.draft(output) as draft:
         # Their logarithms are scores whose softmax is these probabilities.
-        scores = np.log(evaluation.probabilities.astype(np.float64).clip(1e-300))
-        _finish(draft, record, evaluation, used, {"scores": scores})
+        arrays["scores"] = np.log(evaluation.probabilities.astype(np.float64).clip(1e-300))
+        _finish(draft, record, arrays, evaluation, test.files)
         for file, figure in {
             "confusion_matrix.png": plots.confusion_matrix(evaluation),
             "roc_curves.png": plots.roc_curves(evaluation),
@@ -75,34 +78,37 @@ def save_plot(figure: "Figure", path: Path, caption: str = "") -> None:
     path.write_bytes(style.rendered(figure, caption, path.suffix[1:].lower() or "png"))
 
 
-def _record(evaluation: Evaluation, used: Dataset) -> Record:
-    """All that can be said without the model."""
+def _described(evaluation: Evaluation, used: Dataset, whole: Dataset) -> tuple[Record, Arrays]:
+    """All that can be said without the model. `used` is the part of the data that it had."""
     classes = len(used.classes.names)
     if len(evaluation.class_names) != classes:
         raise UserError(
             f"the evaluation has {len(evaluation.class_names)} classes and the data {classes}. "
             "Evaluate with CLASS_NAMES."
         )
-    train_counts, test_counts = (
-        np.bincount(s.labels, minlength=classes) for s in (used.train, used.test)
-    )
+    train_counts = np.bincount(used.train.labels, minlength=classes)
+    test_counts = np.bincount(used.test.labels, minlength=classes)
     things = len(np.unique(used.test.things))
     accuracy, loss, error = (
         None if math.isnan(figure) else figure
         for figure in (evaluation.accuracy, evaluation.loss, evaluation.calibration_error)
     )
-    return Record(
+    versions = {name: version(name) for name in LIBRARIES}
+    encoder, arrays = used.encoder.describe()
+    arrays["train_hashes"] = used.train.hashes
+    arrays["labels"], arrays["probabilities"] = evaluation.labels, evaluation.probabilities
+    record = Record(
         format=FORMAT,
         created=datetime.now(UTC).replace(microsecond=0),
         model=ModelFacts(key="", title="", parameters=None),
         class_names=evaluation.class_names,
-        input=used.encoder.describe()[0],
+        input=encoder,
         data=DataFacts(
             source=used.source,
             folder=str(used.folder),
-            release=used.release,
-            is_sample=used.is_sample,
-            fingerprint=used.fingerprint,
+            release=whole.release,
+            is_sample=whole.is_sample,
+            fingerprint=whole.fingerprint,
             test_fingerprint=used.test.fingerprint,
             train_counts=train_counts.tolist(),
             test_counts=test_counts.tolist(),
@@ -114,8 +120,7 @@ def _record(evaluation: Evaluation, used: Dataset) -> Record:
             test_things=things,
         ),
         times=Times(train_seconds=None),
-        versions={"python": platform.python_version()}
-        | {name: version(name) for name in LIBRARIES},
+        versions={"python": platform.python_version(), **versions},
         arrays_sha256="",
         metrics=Metrics(
             accuracy=accuracy,
@@ -129,25 +134,16 @@ def _record(evaluation: Evaluation, used: Dataset) -> Record:
         ),
         files=[],
     )
+    return record, arrays
 
 
 def _finish(
-    folder: Path, record: Record, evaluation: Evaluation, used: Dataset, arrays: dict[str, Any]
+    folder: Path, record: Record, arrays: Any, evaluation: Evaluation, files: list[Path]
 ) -> None:
-    arrays = {"train_hashes": used.train.hashes, **used.encoder.describe()[1], **arrays}
-    labels, probabilities = evaluation.labels, evaluation.probabilities
-    np.savez(folder / ARRAYS, labels=labels, probabilities=probabilities, **arrays)
+    np.savez(folder / ARRAYS, **arrays)
     record.arrays_sha256 = checksum(folder / ARRAYS)
     content = prose.evaluation_text(record, evaluation.table)
     (folder / EVALUATION).write_text(content, "utf-8", errors="backslashreplace")
-    if files := used.test.files:
-        names = [spreadsheet.name(name) for name in evaluation.class_names]
-        lines = [["source", "truth", "answer", "probability"]]
-        for row in evaluation.mistakes:
-            truth, answer = labels[row], evaluation.predictions[row]
-            share = spreadsheet.share(probabilities[row, truth])
-            lines.append(
-                [spreadsheet.path(files[row].absolute()), names[truth], names[answer], share]
-            )
-        (folder / MISTAKES).write_bytes(spreadsheet.content(lines))
+    if files:
+        (folder / MISTAKES).write_bytes(spreadsheet.mistakes(evaluation, files))
     write_record(folder, record)

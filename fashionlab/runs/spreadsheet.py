@@ -2,10 +2,22 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from fashionlab.data.table import is_number
+from fashionlab.evaluation import Evaluation
 
 FORMULA = r"[=+\-@\s]"
+
+
+def mistakes(evaluation: Evaluation, files: list[Path]) -> bytes:
+    names = [name(each) for each in evaluation.class_names]
+    rows = [["source", "truth", "answer", "probability"]]
+    for row in evaluation.mistakes:
+        truth, answer = evaluation.labels[row], evaluation.predictions[row]
+        probability = share(evaluation.probabilities[row, truth])
+        rows.append([path(files[row].absolute()), names[truth], names[answer], probability])
+    return content(rows)
 
 
 def content(rows: Iterable[list[str]]) -> bytes:

@@ -11,8 +11,7 @@ from torch import Tensor
 
 from fashionlab.arrays import Hashes, Labels, to_numpy
 from fashionlab.data import folds
-from fashionlab.data.dataset import Dataset
-from fashionlab.encoders.pixels import things_in
+from fashionlab.data.dataset import Dataset, Split
 from fashionlab.errors import UserError
 
 
@@ -25,13 +24,9 @@ class Examples:
 
     @classmethod
     def of(cls, data: tuple[Any, Any], dataset: Dataset | None, rows: Any) -> "Examples":
-        X, y = (
-            part if isinstance(part, Tensor) else torch.tensor(np.asarray(part)) for part in data
-        )
+        X, y = (each if torch.is_tensor(each) else torch.tensor(to_numpy(each)) for each in data)
         if len(X) != len(y) or not len(y) or (rows is not None and len(rows) != len(y)):
-            raise UserError(
-                f"X has {len(X):,} rows and y has {len(y):,}. Take the same rows of both."
-            )
+            raise UserError(f"X has {len(X):,} rows and y {len(y):,}. Take the same rows of both.")
         if dataset and rows is None and dataset.train.has(to_numpy(y)):
             rows = np.arange(len(y))
         return cls(X, y, dataset, to_numpy(rows) if dataset and rows is not None else None)
@@ -47,7 +42,7 @@ class Examples:
     def things(self) -> Hashes:
         if self.dataset and (self.rows is not None or self.dataset.train.files):
             return self.dataset.train.things[self.known_rows()]
-        return things_in(to_numpy(self.X))
+        return Split(to_numpy(self.X), self.labels).things
 
     def known_rows(self) -> NDArray[np.int64]:
         if self.rows is None:
