@@ -32,12 +32,10 @@ def _one(run: Run, top: Path) -> None:
     record = run.record
     files = [run.folder / name for name in record.files if name.endswith(".png")]
     plots = {file.stem: file.read_bytes() for file in files if file.is_file()}
-    facts = {
-        "record": record,
-        "plots": plots,
-        "has_own_scaling": record.input.scaling == OWN_SCALING,
-    }
-    _write(run.folder / REPORT, [top, run.folder], **facts)
+    is_own = record.input.scaling == OWN_SCALING
+    _write(
+        run.folder / REPORT, [top, run.folder], record=record, plots=plots, has_own_scaling=is_own
+    )
 
 
 def _several(runs: list[Run], tops: list[Path]) -> None:

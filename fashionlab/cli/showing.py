@@ -44,9 +44,8 @@ def _open_windows(paths: list[Path]) -> None:
     for path in paths:
         picture = pyplot.imread(path)
         height, width = picture.shape[:2]
-        view = pyplot.figure(path.name, (width / style.DPI, height / style.DPI)).add_axes(
-            (0, 0, 1, 1)
-        )
+        window = pyplot.figure(path.name, (width / style.DPI, height / style.DPI))
+        view = window.add_axes((0, 0, 1, 1))
         view.imshow(picture)
         view.set_axis_off()
     pyplot.show()

@@ -14,6 +14,7 @@ from fashionlab.paths import ANSWERS_MARK, is_marked
 from fashionlab.text import some
 
 LARGEST = 50_000_000  # bytes: far more than a line for each picture allowed
+CLASS_HEADERS = *LABEL_HEADERS, "category", "class_name", "class_id", "classid", "species", "breed"
 SPLIT_HEADERS = ("split", "set", "subset", "usage")
 Found = dict[Path, tuple[str, str]]  # for each picture: its label, and the split of its table
 
@@ -59,21 +60,17 @@ def _labels(table: Path, entries: list[Entry], may_guess: bool) -> list[tuple[Pa
     listing = [at for at, row in enumerate(rows) if named(row[file_at])]
     if width < 2 or not listing:
         return []
-    header = rows[0] if listing[0] else [""] * width
-    header = next(
-        (row for row in rows[: listing[0]] if row[file_at] and sum(map(bool, row)) > 1), header
-    )
+    above = [row for row in rows[: listing[0]] if row[file_at] and sum(map(bool, row)) > 1]
+    header = above[0] if above else rows[0] if listing[0] else [""] * width
     body = [rows[at] for at in listing]
     pairs = []
     split_at = next((at for at, name in enumerate(header) if name.lower() in SPLIT_HEADERS), None)
-    for row, label in zip(
-        body, _column(table, header, body, {file_at, split_at}, may_guess), strict=False
-    ):
-        file, *others = named(row[file_at])
+    labels = _column(table, header, body, {file_at, split_at}, may_guess)
+    for row, label in zip(body, labels, strict=False):
+        name = row[file_at]
+        file, *others = named(name)
         if others:
-            raise UserError(
-                f"{table}: {row[file_at]} may be {file} or {others[0]}. Add its folder."
-            )
+            raise UserError(f"{table}: {name} may be {file} or {others[0]}. Add its folder.")
         if label.lower() not in MISSING:
             pairs.append((file, label, split_in(table.stem if split_at is None else row[split_at])))
     return pairs
@@ -106,23 +103,17 @@ def _column(
 ) -> list[str]:
     """Each row's label."""
     cells = {at: [row[at] for row in body] for at in range(len(header)) if at not in taken}
-    for name in (
-        *LABEL_HEADERS,
-        "category",
-        "class_name",
-        "class_id",
-        "classid",
-        "species",
-        "breed",
-    ):
+    for name in CLASS_HEADERS:
         for at in cells:
             if header[at].lower() == name:
                 return cells[at]
     cells = {at: c for at, c in cells.items() if any(c) and not is_index(header[at].lower(), c)}
     has_marks = all(header[at] and set(c) <= {"0", "1", "0.0", "1.0"} for at, c in cells.items())
-    if len(cells) < 2 or not has_marks:
-        if len(cells) < 2 or not may_guess:
-            return next(iter(cells.values()), []) if may_guess else []
+    if len(cells) < 2:
+        return next(iter(cells.values()), []) if may_guess else []
+    if not has_marks and not may_guess:
+        return []
+    if not has_marks:
         raise UserError(
             f"{table}: cannot tell which column holds the labels: "
             f"{some([header[at] or str(at + 1) for at in cells], 5)}. Name that one 'label'."

@@ -49,9 +49,8 @@ def with_splits(top: Path, entries: list[Entry]) -> list[Entry]:
         kinds, nested_kinds = Counter(splits.values()), {splits[name] for name in nested}
         # Among buses and boats, a folder called train is a class, as are two kinds of train.
         stand_alone = not kinds[""] and len(kinds) == len(splits)
-        hold_classes = "train" in nested_kinds and (
-            kinds["test"] or kinds["val"] or "" not in nested_kinds
-        )
+        has_rival = kinds["test"] or kinds["val"]
+        hold_classes = "train" in nested_kinds and (has_rival or "" not in nested_kinds)
         if kinds["train"] and (stand_alone or hold_classes):
             return [_without(entry, depth, splits) for entry in entries]
         if not kinds["train"] and nested_kinds and "" not in nested_kinds:
@@ -76,20 +75,15 @@ def by_folder(top: Path, entries: list[Entry]) -> list[Entry] | None:
     else:
         return None
     # A folder that holds all the others again is a second copy of the data.
-    copies = [
-        name for name in inside if len(inside) > 2 and inside.keys() - {name} <= inside[name].keys()
-    ]
-    names = inside.keys() - (copies if len(copies) == 1 else [])
+    copies = [name for name in inside if inside.keys() - {name} <= inside[name].keys()]
+    names = inside.keys() - (copies if len(copies) == 1 and len(inside) > 2 else [])
     largest = max(names, key=lambda name: inside[name].total())
     rest = sum(inside[name].total() for name in names - {largest})
-    if (
-        len(inside[largest]) > 1
-        and "" not in inside[largest]
-        and rest < min(inside[largest].values())
-    ):
+    own = inside[largest]
+    if len(own) > 1 and "" not in own and rest < min(own.values()):
         raise UserError(
             f"{top}: are the classes {some(sorted(names))}, or the folders in {largest}: "
-            f"{some(sorted(inside[largest]))}? Name {largest} with --data, or merge its folders."
+            f"{some(sorted(own))}? Name {largest} with --data, or merge its folders."
         )
 
     def label(entry: Entry) -> str:
@@ -119,17 +113,15 @@ def by_name(entries: list[Entry]) -> list[Entry] | None:
 
 def _parted(entries: list[Entry]) -> list[Entry]:
     """Classes such as hat_train and hat_test are one class, in two splits."""
-    rests = {
-        label: re.sub(r"[^-_ ]+", lambda word: "" if split_in(word[0]) else word[0], label).strip(
-            "-_ "
-        )
-        for label in {entry.label for entry in entries if entry.label}
-    }
-    if not all(map(split_in, rests)) or len(set(rests.values())) == len(rests):
+
+    def rest_of(label: str) -> str:
+        rest = re.sub(r"[^-_ ]+", lambda word: "" if split_in(word[0]) else word[0], label)
+        return rest.strip("-_ ")
+
+    labels = {entry.label for entry in entries if entry.label}
+    if not all(map(split_in, labels)) or len(set(map(rest_of, labels))) == len(labels):
         return entries
-    return [
-        e._replace(label=rests[e.label], split=split_in(e.label)) if e.label else e for e in entries
-    ]
+    return [e._replace(label=rest_of(e.label), split=split_in(e.label)) for e in entries]
 
 
 def chosen(top: Path, entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from fashionlab.arrays import PIXELS, SIDE, Arrays
+from fashionlab.arrays import PIXELS, SIDE, Rows
 from fashionlab.data.files import DataFile
 from fashionlab.data.layout import TESTS, split_in
 from fashionlab.data.table import MAX_ROWS, Table, check_size, table_of
@@ -31,14 +31,12 @@ def read(path: DataFile) -> list[Table]:
                 "x_train and y_train, and the same for the test."
             )
         used = ["train", *[part for part in TESTS if part in whole][:1]]
-        return [
-            _table({k: stored[n] for k, n in whole[part].items()}, f"{path}, {part}")
-            for part in used
-        ]
+        pairs = {part: (stored[whole[part]["X"]], stored[whole[part]["y"]]) for part in used}
+        return [_table(*pair, f"{path}, {part}") for part, pair in pairs.items()]
 
 
-def _table(arrays: Arrays, where: str) -> Table:
-    images, labels, remark = arrays["X"], arrays["y"], ""
+def _table(images: Rows, labels: Rows, where: str) -> Table:
+    remark = ""
     if images.shape[1:] == (SIDE, SIDE, 3):
         images, remark = images.mean(axis=3, dtype=np.float32), "its colours are made grey."
     if images.squeeze().shape[1:] not in ((PIXELS,), (SIDE, SIDE)) or len(images) != len(labels):

@@ -21,6 +21,8 @@ from fashionlab.encoders.pixels import Pixels, as_prepared
 from fashionlab.errors import UserError, note
 from fashionlab.text import some
 
+LISTS = (".csv", ".tsv", ".txt", ".json")
+
 
 class NoClassesError(UserError):
     """There are no pictures, or nothing says what they show."""
@@ -35,9 +37,7 @@ def read(top: Path, features: Encoder) -> Dataset:
     listing = DataFile(min(listings, key=lambda file: len(file.parts))) if listings else None
     folders = {entry.file.parent for entry in training + testing}
     others = [f for f in files if f.parent in folders and not finding.is_picture(f)]
-    if names := [
-        f.name for f in others if f.suffix.lower() not in (".csv", ".tsv", ".txt", ".json")
-    ]:
+    if names := [file.name for file in others if file.suffix.lower() not in LISTS]:
         note(f"Left out, not being pictures: {some(names, 3)}.")
 
     # Before the slow part, and again on what could be read.

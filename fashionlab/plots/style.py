@@ -29,7 +29,7 @@ class Plot(Figure):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # in a file's name, which no font has
             # Left to itself, Matplotlib draws everything twice, the first time only to lay it out.
-            if engine := self.get_layout_engine():
+            if self.axes and (engine := self.get_layout_engine()):
                 engine.execute(self)
             with patch.object(self, "get_layout_engine", lambda: None):
                 super().savefig(*args, **options)

@@ -17,19 +17,8 @@ from fashionlab.text import Cells, decimals, digest, percent
 
 SIGNIFICANT = 0.05
 # Shown whenever they vary. The rest are shown only where runs of one recipe differ in them.
-MAIN = (
-    "recipe",
-    "epochs",
-    "batch_size",
-    "lr",
-    "weight_decay",
-    "validation",
-    "images",
-    "data",
-    "rows",
-    "scaling",
-    "features",
-)
+MAIN = {"recipe", "epochs", "batch_size", "lr", "weight_decay", "validation"}
+MAIN |= {"images", "data", "rows", "scaling", "features"}
 
 
 @dataclass(frozen=True)
@@ -65,6 +54,25 @@ class Family:
         spread = f" ± {percent(stdev(found), count)}" if len(found) > 1 else ""
         return percent(fmean(found) if found else None, count) + spread
 
+    def results(self) -> dict[str, str]:
+        """Its row of the table, by heading."""
+        model, trials = self.record.model, self.record.data.trials
+        records = [run.record for run in self.seeds]
+        losses = [r.metrics.loss for r in records if r.metrics.loss is not None]
+        times = [r.times.train_seconds for r in records if r.times.train_seconds is not None]
+        interval = [fmean(r.metrics.interval[end] for r in records) for end in (0, 1)]
+        return {
+            "Run": self.name,
+            "Model": model.title,
+            "Weights": "n/a" if model.parameters is None else f"{model.parameters:,}",
+            "Seeds": str(len(records)),
+            "Validation": self.figure(on_validation=True),
+            "Test": self.figure(on_validation=False),
+            "95% interval": " to ".join(percent(end, trials) for end in interval),
+            "Test loss": decimals(fmean(losses) if losses else None, trials),
+            "Seconds": f"{fmean(times):.1f}" if times else "n/a",
+        }
+
 
 class Contest:
     """The families that took one test, the best first."""
@@ -76,9 +84,8 @@ class Contest:
             setup, accuracy = str(_setup(run)), run.record.metrics.accuracy
             # One seed with two results: something differs that the record does not show.
             first = results.setdefault((setup, run.record.settings.get("seed")), accuracy)
-            alike.setdefault(
-                setup if run.record.settings and first == accuracy else run.folder, []
-            ).append(run)
+            is_alike = run.record.settings and first == accuracy
+            alike.setdefault(setup if is_alike else run.folder, []).append(run)
         self.runs, self.families = runs, [Family(some) for some in alike.values()]
         self.on_validation = all(family.accuracies(True) for family in self.families)
         self.families.sort(key=lambda family: -fmean(family.accuracies(self.on_validation) or [0]))
@@ -89,40 +96,9 @@ class Contest:
         return f"Tested on {sum(data.test_counts):,} images: {data.release}"
 
     def results(self) -> Cells:
-        rows = [
-            [
-                "Run",
-                "Model",
-                "Weights",
-                "Seeds",
-                "Validation",
-                "Test",
-                "95% interval",
-                "Test loss",
-                "Seconds",
-                "",
-            ]
-        ]
-        for family, verdict in zip(self.families, self._verdicts(), strict=True):
-            record, records = family.record, [run.record for run in family.seeds]
-            losses = [r.metrics.loss for r in records if r.metrics.loss is not None]
-            times = [r.times.train_seconds for r in records if r.times.train_seconds is not None]
-            interval = [fmean(r.metrics.interval[end] for r in records) for end in (0, 1)]
-            rows.append(
-                [
-                    family.name,
-                    record.model.title,
-                    "n/a" if record.model.parameters is None else f"{record.model.parameters:,}",
-                    str(len(records)),
-                    family.figure(on_validation=True),
-                    family.figure(on_validation=False),
-                    " to ".join(percent(end, record.data.trials) for end in interval),
-                    decimals(fmean(losses) if losses else None, record.data.trials),
-                    f"{fmean(times):.1f}" if times else "n/a",
-                    verdict,
-                ]
-            )
-        return rows
+        verdicts = zip(self.families, self._verdicts(), strict=True)
+        rows = [family.results() | {"": verdict} for family, verdict in verdicts]
+        return [list(rows[0]), *(list(row.values()) for row in rows)]
 
     def _verdicts(self) -> list[str]:
         best, *others = self.families

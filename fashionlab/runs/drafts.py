@@ -16,17 +16,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from fashionlab import paths
 from fashionlab.data.dataset import Dataset
 from fashionlab.errors import UserError, explain, note
-from fashionlab.paths import (
-    EARLIER,
-    RECORD,
-    check_writable,
-    locked,
-    set_aside,
-    unused_name,
-    user_path,
-)
+from fashionlab.paths import EARLIER, RECORD
 from fashionlab.runs.folder import REPORT, is_report, read, write_record
 
 DRAFT_PREFIX = ".unfinished-"
@@ -43,9 +36,9 @@ def choose_folder(folder: Path, dataset: Dataset) -> Path:
         note(f"{folder} holds results from the full data, so these go to {folder / 'sample'}.")
         return choose_folder(folder / "sample", dataset)
     try:
-        check_writable(folder)
+        paths.check_writable(folder)
         if os.path.lexists(folder / EARLIER):
-            check_writable(folder / EARLIER)
+            paths.check_writable(folder / EARLIER)
     except OSError as error:
         raise UserError(
             f"cannot write to {folder}: {error.strerror or explain(error)}. "
@@ -59,8 +52,8 @@ def choose_folder(folder: Path, dataset: Dataset) -> Path:
 @contextmanager
 def draft(output: str | Path, model: Any = None) -> Iterator[Path]:
     """A folder to write a run into. Whatever goes wrong, the model's weights are kept."""
-    output = user_path(output)
-    folder = unused_name(output, DRAFT_PREFIX)
+    output = paths.user_path(output)
+    folder = paths.unused_name(output, DRAFT_PREFIX)
     is_made = False
     try:
         folder.mkdir(parents=True)
@@ -81,7 +74,7 @@ def _keep_weights(model: Any, folder: Path) -> None:
             note(f"The trained weights are kept in {path}")
             return
         path.unlink()
-    for place in (folder, unused_name(Path(tempfile.gettempdir()), "fashionlab-")):
+    for place in (folder, paths.unused_name(Path(tempfile.gettempdir()), "fashionlab-")):
         with suppress(OSError, RuntimeError):  # a full disk, most likely: another may have room
             place.mkdir(exist_ok=True)
             torch.save(model.cpu().state_dict(), place / "weights.part")
@@ -94,10 +87,10 @@ def publish(draft: Path, folder: Path) -> None:
     record = read(draft).record
     record.files = sorted(path.name for path in draft.iterdir() if path.name != RECORD)
     write_record(draft, record)
-    with locked(folder / LOCK), _signals_afterwards():  # two runs may finish at once
+    with paths.locked(folder / LOCK), _signals_afterwards():  # two runs may finish at once
         old, archive = _old_run(folder)
         for name in set(record.files) - set(old):
-            set_aside(folder / name)
+            paths.set_aside(folder / name)
         moves = [(folder / name, archive / name) for name in old]
         moves += [(draft / name, folder / name) for name in (*record.files, RECORD)]
         _move_all(moves)

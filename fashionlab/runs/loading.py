@@ -86,10 +86,10 @@ def _encoder(run: Run) -> Encoder:
     stored = run.record.input
     if stored.features:
         return Features.restored(stored, run.arrays)
+    if "class_means" not in run.arrays:
+        return _for_clothes()
     look = Look(run.record.data.are_clothes, stored.background, stored.item_size)
-    return (
-        Pixels(look, run.arrays["class_means"]) if "class_means" in run.arrays else _for_clothes()
-    )
+    return Pixels(look, run.arrays["class_means"])
 
 
 def _for_clothes() -> Pixels:

@@ -14,9 +14,8 @@ def accuracy(record: Record) -> str:
 
 
 def interval(record: Record) -> str:
-    return " to ".join(
-        percent(end, sum(record.data.test_counts)) for end in record.metrics.interval
-    )
+    tested = sum(record.data.test_counts)
+    return " to ".join(percent(end, tested) for end in record.metrics.interval)
 
 
 def right(record: Record) -> int:
@@ -45,9 +44,8 @@ def warnings(record: Record) -> list[str]:
             f"{percent(baseline, tested)}, from always naming one class. Check the data, "
             "the size of the test set, the learning rate and the number of epochs."
         )
-    if missed := [
-        each for each in _by_recall(record) if each[2] > 1 and each[1] < HARDLY * each[2]
-    ]:
+    several = [(name, hits, count) for name, hits, count in _by_recall(record) if count > 1]
+    if missed := [(name, hits, count) for name, hits, count in several if hits < HARDLY * count]:
         found.append(f"it hardly ever finds {_found(missed)}.")
     return [f"Warning: {warning}" for warning in found]
 
@@ -97,13 +95,9 @@ def kept(record: Record) -> str:
 
 
 def class_counts(record: Record) -> Cells:
-    rows, data = [["Class", "Training", "Test"]], record.data
-    for name, train, test in zip(
-        record.class_names, data.train_counts, data.test_counts, strict=True
-    ):
-        if train or test:
-            rows.append([name, f"{train:,}", f"{test:,}"])
-    return rows
+    counts = zip(record.class_names, record.data.train_counts, record.data.test_counts, strict=True)
+    rows = [[name, f"{train:,}", f"{test:,}"] for name, train, test in counts if train or test]
+    return [["Class", "Training", "Test"], *rows]
 
 
 def per_class(record: Record) -> Cells:
@@ -146,13 +140,9 @@ def sweep(record: Record) -> Cells:
         if each.diverged:
             rows.append([str(each), "-", "-", "-", "diverged"])
         else:
-            loss, accuracy = (
-                f"{each.validation_loss:#.4g}",
-                percent(each.validation_accuracy, record.data.validation_images),
-            )
-            rows.append(
-                [str(each), str(each.epoch), loss, accuracy, "chosen" if each.chosen else ""]
-            )
+            loss, verdict = f"{each.validation_loss:#.4g}", "chosen" if each.chosen else ""
+            accuracy = percent(each.validation_accuracy, record.data.validation_images)
+            rows.append([str(each), str(each.epoch), loss, accuracy, verdict])
     return rows
 
 
