@@ -35,6 +35,19 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 @contextmanager
+def cudnn(**flags: bool) -> Iterator[None]:
+    """How a GPU computes convolutions, for a while. PyTorch's own `flags` resets all the others."""
+    before = {name: getattr(torch.backends.cudnn, name) for name in flags}
+    try:
+        for name, value in flags.items():
+            setattr(torch.backends.cudnn, name, value)
+        yield
+    finally:
+        for name, value in before.items():
+            setattr(torch.backends.cudnn, name, value)
+
+
+@contextmanager
 def threads(count: int) -> Iterator[None]:
     """How many cores each of PyTorch's operations may use, for a while."""
     before = torch.get_num_threads()

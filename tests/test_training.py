@@ -220,6 +220,16 @@ def test_an_accelerator_agrees_with_the_cpu(name, device, sample, tmp_path):
     )  # on the CPU
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="this machine has no cuda device")
+@pytest.mark.parametrize("name", ["tinyvgg", "cnn-long"])
+def test_on_cuda_a_seed_gives_one_result_and_leaves_the_random_numbers(name, sample):
+    data, recipe = [part.cuda() for part in tensors(sample.train)], replace(BY_NAME[name], epochs=2)
+    before = torch.cuda.get_rng_state()
+    first, second = (experiments.run(train, [recipe], data, sample).model for _ in range(2))
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
+    assert torch.cuda.get_rng_state().equal(before)
+
+
 def test_the_test_is_taken_without_tf32(sample):
     seen, before = [], torch.backends.cudnn.allow_tf32
 

@@ -117,7 +117,7 @@ class Features(Encoder):
         # A picture for each core: none waits for another, or for a file to be decoded, and a
         # picture's features do not depend on those beside it.
         workers = min(cores, len(jobs), opening.MOST_WORKERS)
-        with devices.threads(cores // workers):
+        with devices.threads(cores // workers), devices.cudnn(allow_tf32=False):
             yield from opening.each(partial(self._compute_one, layers), jobs, workers)
 
     def _compute_one(self, layers: "nn.Module", job: tuple[Any, Path | None]) -> Arrays:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from fashionlab import models
+from fashionlab import devices, models
 from fashionlab.training import adapting, networks
 from fashionlab.training.examples import Examples
 from fashionlab.training.history import Epoch
@@ -71,7 +71,12 @@ class Log:
         self._hooks = [register_optimizer_step_pre_hook(self.in_use.stepped)]
         X, y = self.training.X, self.training.y
         try:
-            with torch.random.fork_rng(devices=[X.device] if X.is_cuda else []):
+            with (
+                torch.random.fork_rng(devices=[X.device] if X.is_cuda else []),
+                devices.cudnn(deterministic=True),  # so that a seed gives one result
+                # Handing each backward pass to a GPU's own thread costs more than a small step.
+                torch.autograd.set_multithreading_enabled(False),
+            ):
                 model = train(recipe, X, y, self)
         finally:
             for hook in self._hooks:

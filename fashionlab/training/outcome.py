@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from fashionlab import devices
 from fashionlab.arrays import to_numpy
 from fashionlab.errors import UserError
 from fashionlab.models import MODELS
@@ -68,7 +69,7 @@ class Outcome:
 
         def scores_of(model: nn.Module, rows: Tensor) -> Tensor:
             # A GPU's convolutions round to 10 bits by default, which no CPU could repeat.
-            with torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False):
+            with devices.cudnn(allow_tf32=False):
                 return test(model, rows.clone(), self.examples.X.device).detach().cpu()
 
         probes = (X if len(X) else self.examples.X.cpu())[:PROBES]
