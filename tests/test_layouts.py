@@ -284,6 +284,7 @@ def test_an_npz(names, images, labels, tmp_path):
     [
         ({"arr_0": SQUARES}, "holds arr_0"),
         ({"x": np.zeros((300, 32, 32)), "y": DIGITS}, r"\(300, 32, 32\)"),
+        ({"x": SQUARES / 80, "y": DIGITS}, "look standardised"),
         ({"x": SQUARES, "y": np.ones((300, 4))}, "several labels"),
         ({"x": SQUARES, "y": DIGITS.astype(object)}, "plain arrays"),
     ],
@@ -292,6 +293,17 @@ def test_an_npz_of_something_else(arrays, cause, tmp_path):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(UserError, match=cause):
         load(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize("rows", [IMAGES, IMAGES / 255, np.uint8(IMAGES > 100), IMAGES > 100])
+@pytest.mark.parametrize("name", ["digits", "emnist-digits"])
+def test_an_npz_is_read_as_a_csv_of_the_same_numbers(name, rows, tmp_path):
+    np.savez(tmp_path / f"{name}.npz", x=rows, y=DIGITS)
+    (tmp_path / f"{name}.csv").write_text(text(cells(rows * 1, DIGITS)))
+    ours, theirs = load(tmp_path / f"{name}.npz"), load(tmp_path / f"{name}.csv")
+    np.testing.assert_array_equal(ours.train.images, theirs.train.images, strict=True)
+    assert ours.train.images.max() > 200
+    assert ours.notes == theirs.notes
 
 
 def test_a_run_saved_beside_one_table_does_not_hide_it(tmp_path):

@@ -49,18 +49,20 @@ def read(file: DataFile, like: DataFile | None = None, need_labels: bool = True)
         for count, _ in enumerate(_lines(file), 1 - layout.skip):
             check_size(count, file)
 
-    levels, labels = Levels(), LabelColumn(layout)
+    levels, labels, numbers = Levels(), LabelColumn(layout), list[int]()
     lines = islice(_lines(file), layout.skip, None)
     while chunk := list(islice(lines, CHUNK)):
         values, cells = _parse_quickly(chunk, layout) or _parse_slowly(chunk, layout)
-        numbers = [line_number for line_number, _ in chunk]
-        levels.add(values.take(layout.columns.pixels, axis=1), numbers)
-        labels.add(cells, numbers)
-        check_size(len(levels.lines), file)
-    if not levels.lines:
+        numbers += [line_number for line_number, _ in chunk]
+        levels.add(values.take(layout.columns.pixels, axis=1))
+        labels.add(cells, numbers[-len(chunk) :])
+        check_size(len(numbers), file)
+    if not numbers:
         raise UserError(f"{file} is empty below its header.")
     names = [layout.columns.names[at] for at in layout.columns.pixels]
-    images, remark = levels.finish(str(file), names)
+    images, remark = levels.finish(
+        str(file), lambda row, at: f"line {numbers[row]:,}, column {names[at]}"
+    )
     return file.upright(Table(images, labels.found, np.array(labels.codes, np.int64), remark))
 
 

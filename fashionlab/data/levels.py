@@ -1,5 +1,6 @@
-"""Turn a CSV's pixel values into grey levels, whether they run to 255 or are scaled to 1."""
+"""Turn a file's pixel values into grey levels, whether they run to 255 or are scaled to 1."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,8 @@ class Levels:
 
     def __init__(self) -> None:
         self.chunks: list[tuple[Images, NDArray[Any], NDArray[np.bool_]]] = []
-        self.lines: list[int] = []
 
-    def add(self, values: NDArray[Any], lines: list[int]) -> None:
+    def add(self, values: NDArray[Any]) -> None:
         peak = values.max(axis=1)
         dim = peak <= 1
         values[dim] *= 255  # undone in `finish` if the file is not scaled
@@ -29,9 +29,9 @@ class Levels:
             fractional = (values != whole).any(axis=1)
         fractional[dim] = (whole[dim] % 255 != 0).any(axis=1)
         self.chunks.append((whole.astype(np.uint8, copy=False), peak, fractional))
-        self.lines += lines
 
-    def finish(self, file: str, names: list[str]) -> tuple[Images, str]:
+    def finish(self, file: str, place: Callable[[int, int], str]) -> tuple[Images, str]:
+        """The images, and a remark on them. `place` names a row's pixel, for an error."""
         images, peak, fractional = map(np.concatenate, zip(*self.chunks, strict=True))
         dim = peak <= 1
         if dim.all():
@@ -39,9 +39,9 @@ class Levels:
             return images, remark if peak.any() else ""
         scaled = dim & fractional
         if scaled.any():
-            odd = np.argmax(scaled if scaled.sum() < (~dim).sum() else ~dim)
+            odd = int(np.argmax(scaled if scaled.sum() < (~dim).sum() else ~dim))
             raise UserError(
-                f"{file}, line {self.lines[odd]:,}, column {names[images[odd].argmax()]}: the "
+                f"{file}, {place(odd, int(images[odd].argmax()))}: the "
                 f"row's brightest pixel is {peak[odd]:g}, but the file mixes rows scaled to "
                 "0..1 with rows that are not. Use one scale throughout."
             )

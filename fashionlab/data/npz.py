@@ -7,6 +7,7 @@ import numpy as np
 from fashionlab.arrays import PIXELS, SIDE, Rows
 from fashionlab.data.files import DataFile
 from fashionlab.data.layout import TESTS, split_in
+from fashionlab.data.levels import Levels
 from fashionlab.data.table import MAX_ROWS, Table, check_size, table_of
 from fashionlab.errors import UserError, explain, reported_as
 from fashionlab.text import some
@@ -32,7 +33,7 @@ def read(path: DataFile) -> list[Table]:
             )
         used = ["train", *[part for part in TESTS if part in whole][:1]]
         pairs = {part: (stored[whole[part]["X"]], stored[whole[part]["y"]]) for part in used}
-        return [_table(*pair, f"{path}, {part}") for part, pair in pairs.items()]
+        return [path.upright(_table(*pair, f"{path}, {part}")) for part, pair in pairs.items()]
 
 
 def _table(images: Rows, labels: Rows, where: str) -> Table:
@@ -49,8 +50,10 @@ def _table(images: Rows, labels: Rows, where: str) -> Table:
         raise UserError(
             f"{where}: the pixels run from {images.min()} to {images.max()}, not 0 to 255."
         )
-    if images.dtype != np.uint8:
-        images = np.rint(images * (255 if images.max() <= 1 else 1)).astype(np.uint8)
+    levels = Levels()
+    for some_rows in np.array_split(images.reshape(-1, PIXELS), len(images) // 1000 + 1):
+        levels.add(some_rows.astype(np.float32))
+    images, scaling = levels.finish(where, lambda row, _: f"item {row + 1:,}")
     labels = labels.reshape(len(labels), -1)
     if labels.shape[1] > 1:  # a column for each class
         if (np.count_nonzero(labels, axis=1) != 1).any():
@@ -59,4 +62,4 @@ def _table(images: Rows, labels: Rows, where: str) -> Table:
     if labels.dtype.kind == "f" and (labels % 1 != 0).any():
         raise UserError(f"{where}: the labels are not whole numbers.")
     labels = labels.astype(str if labels.dtype.kind in "SU" else int).ravel()
-    return table_of(images.reshape(-1, PIXELS), labels, where)._replace(remark=remark)
+    return table_of(images, labels, where)._replace(remark=f"{remark} {scaling}".strip())
