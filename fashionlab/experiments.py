@@ -52,7 +52,8 @@ def run(
     fraction = max(recipe.validation for recipe in recipes)
     if not fraction and (len(recipes) > 1 or recipes[0].patience):
         # A curve over sizes must show gains of a few points, which a tenth of few pictures cannot.
-        fraction = USUAL_VALIDATION * (2 if recipes[0].train_size and len(examples) < 5000 else 1)
+        is_curve = len({recipe.train_size for recipe in recipes}) > 1
+        fraction = USUAL_VALIDATION * (2 if is_curve and len(examples) < 5000 else 1)
     recipes = [_suited(replace(r, classes=classes, validation=fraction), examples) for r in recipes]
     row_folds = None
     if dataset and dataset.folds is not None:

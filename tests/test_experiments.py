@@ -56,6 +56,12 @@ def test_a_sweep_over_sizes_has_one_validation_set_and_answers_its_question(tmp_
     assert len(np.load(tmp_path / "run.npz")["train_hashes"]) == 50
 
 
+def test_only_a_sweep_over_sizes_validates_on_a_fifth_of_few_rows(small, tmp_path):
+    flags = "--data", small, "--epochs", 1, "--seed", 0, "--output", tmp_path, "--train-size", 50
+    for more, fraction in (((100,), 0.2), (("--lr", 0.1, 0.01), 0.1)):
+        assert f"seed 0, validation {fraction}\n" in run(TRAIN, *flags, *more).stdout
+
+
 def test_the_best_epoch_is_kept_and_patience_stops(sample):
     data = tensors(sample.train, 400)
     recipe = replace(TUTORIAL, lr=0.02, epochs=200, validation=0.25, patience=3)

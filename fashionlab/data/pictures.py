@@ -56,8 +56,8 @@ def read(top: Path, features: Encoder) -> Dataset:
     if isinstance(encoder, Pixels):
         encoder.look = framing.Look(found.are_clothes)
     dataset = checked(rows.take(~is_test), rows.take(is_test), top, found, encoder)
-    if (count := len(np.unique(things))) < len(things):
-        dataset.notes.append(f"{len(things):,} photographs of about {count:,} different things.")
+    if (count := len(np.unique(rows.things))) < len(rows):
+        dataset.notes.append(f"{len(rows):,} photographs of about {count:,} different things.")
     return dataset
 
 

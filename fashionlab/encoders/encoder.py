@@ -70,10 +70,6 @@ class Encoder(ABC):
         """Each picture's row, or why it has none."""
 
     @abstractmethod
-    def things(self, prepared: list[Prepared]) -> Hashes:
-        """For each picture, a number that it shares with its copies and with no other."""
-
-    @abstractmethod
     def fitted(self, rows: Rows, labels: Labels, things: Hashes | None) -> Self:
         """One that knows these training rows, and so can scale and judge others."""
 
@@ -84,6 +80,10 @@ class Encoder(ABC):
     @abstractmethod
     def describe(self) -> tuple[Input, Arrays]:
         """What a run must store to make this encoder again."""
+
+    def things(self, prepared: list[Prepared]) -> Hashes | None:
+        """A number for each picture that its copies share, unless equal rows tell well enough."""
+        return None
 
     def are_copies(self, rows: Rows) -> NDArray[np.bool_]:
         """Whether each is a training picture that is known by another number."""

@@ -44,10 +44,6 @@ class Pixels(Encoder):
         for view in opening.each(self.view, pictures):
             yield view if isinstance(view, UserError) else as_prepared(view)
 
-    def things(self, prepared: list[Prepared]) -> Hashes:
-        rows, hashes, _ = map(np.array, zip(*prepared, strict=True))
-        return things_in(rows, hashes)
-
     def fitted(self, rows: Rows, labels: Labels, things: Hashes | None) -> Self:
         look = self.look if self.look.are_clothes else framing.look_of(rows)
         means = likeness.class_means(rows, labels, int(labels.max()) + 1)

@@ -86,7 +86,8 @@ class InUse:
         if settings["schedule"] == OWN:
             settings["lr"] = f"{settings['lr']:g} at first"
         del settings["label_smoothing"]  # the loss shows it
-        print("Settings:", ", ".join(f"{k} {v}" for k, v in settings.items() if v))
+        shown = {k: v for k, v in settings.items() if v or (k == "seed" and v == 0)}
+        print("Settings:", ", ".join(f"{name} {value}" for name, value in shown.items()))
         asked = [name for name in OF_BATCHES if getattr(self.recipe, name)]
         if unused := [name for name in asked if not self.told.get(name)]:
             print(f"Not in use in this loop: the recipe's {', '.join(unused)}.")
