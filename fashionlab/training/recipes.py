@@ -132,7 +132,7 @@ RECIPES = [
         CNN,
         name="cnn-long",
         model="six-way-wide-cnn",
-        epochs=36,
+        epochs=48,
         lr=0.02,
         augment=Vary(shift=1, rough=0.1),
     ),
