@@ -74,8 +74,6 @@ class Log:
             with (
                 torch.random.fork_rng(devices=[X.device] if X.is_cuda else []),
                 devices.cudnn(deterministic=True),  # so that a seed gives one result
-                # Handing each backward pass to a GPU's own thread costs more than a small step.
-                torch.autograd.set_multithreading_enabled(False),
             ):
                 model = train(recipe, X, y, self)
         finally:
