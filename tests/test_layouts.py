@@ -285,6 +285,8 @@ def test_an_npz(names, images, labels, tmp_path):
         ({"arr_0": SQUARES}, "holds arr_0"),
         ({"x": np.zeros((300, 32, 32)), "y": DIGITS}, r"\(300, 32, 32\)"),
         ({"x": SQUARES / 80, "y": DIGITS}, "look standardised"),
+        ({"x": np.where(np.arange(300)[:, None] == 6, np.nan, IMAGES), "y": DIGITS}, "item 7: "),
+        ({"x": SQUARES, "y": DIGITS, "x_test": [], "y_test": []}, "test: there are no images"),
         ({"x": SQUARES, "y": np.ones((300, 4))}, "several labels"),
         ({"x": SQUARES, "y": DIGITS.astype(object)}, "plain arrays"),
     ],
@@ -304,6 +306,15 @@ def test_an_npz_is_read_as_a_csv_of_the_same_numbers(name, rows, tmp_path):
     np.testing.assert_array_equal(ours.train.images, theirs.train.images, strict=True)
     assert ours.train.images.max() > 200
     assert ours.notes == theirs.notes
+
+
+def test_an_npz_with_one_test_image_or_with_unlabelled_ones(tmp_path):
+    arrays = {"x_train": SQUARES[1:], "y_train": DIGITS[1:], "x_test": SQUARES[:1]}
+    np.savez(tmp_path / "one.npz", **arrays, y_test=DIGITS[:1])
+    np.testing.assert_array_equal(load(tmp_path / "one.npz").test.images, IMAGES[:1])
+    np.savez(tmp_path / "unlabelled.npz", **arrays)
+    for _ in ("parsed", "cached"):
+        assert "x_test is unused" in " ".join(load(tmp_path / "unlabelled.npz").notes)
 
 
 def test_a_run_saved_beside_one_table_does_not_hide_it(tmp_path):

@@ -33,25 +33,34 @@ def read(path: DataFile) -> list[Table]:
             )
         used = ["train", *[part for part in TESTS if part in whole][:1]]
         pairs = {part: (stored[whole[part]["X"]], stored[whole[part]["y"]]) for part in used}
-        return [path.upright(_table(*pair, f"{path}, {part}")) for part, pair in pairs.items()]
+        train, *test = (path.upright(_table(*pairs[part], f"{path}, {part}")) for part in used)
+    if unlabelled := [names["X"] for names in parts.values() if "y" not in names]:
+        unused = f"{some(unlabelled)} is unused, having no labels such as y_test."
+        train = train._replace(remark=f"{train.remark} {unused}".strip())
+    return [train, *test]
 
 
 def _table(images: Rows, labels: Rows, where: str) -> Table:
     remark = ""
     if images.shape[1:] == (SIDE, SIDE, 3):
         images, remark = images.mean(axis=3, dtype=np.float32), "its colours are made grey."
-    if images.squeeze().shape[1:] not in ((PIXELS,), (SIDE, SIDE)) or len(images) != len(labels):
+    if not images.size:
+        raise UserError(f"{where}: there are no images.")
+    shape = tuple(length for length in images.shape[1:] if length != 1)
+    if shape not in ((PIXELS,), (SIDE, SIDE)) or len(images) != len(labels):
         raise UserError(
             f"{where}: found images of shape {images.shape} and labels of shape {labels.shape}. "
             "Expected 28x28 images, and a label for each. Save larger ones as picture files."
         )
     check_size(len(images), where)
-    if not 0 <= images.min() <= images.max() <= 255:
-        raise UserError(
-            f"{where}: the pixels run from {images.min()} to {images.max()}, not 0 to 255."
-        )
+    images = images.reshape(-1, PIXELS)
+    lowest, highest = images.min(axis=1), images.max(axis=1)
+    if not (in_range := (lowest >= 0) & (highest <= 255)).all():
+        at = in_range.argmin()
+        found = f"{lowest[at]:g} to {highest[at]:g}"
+        raise UserError(f"{where}, item {at + 1:,}: its pixels run from {found}, not 0 to 255.")
     levels = Levels()
-    for some_rows in np.array_split(images.reshape(-1, PIXELS), len(images) // 1000 + 1):
+    for some_rows in np.array_split(images, len(images) // 1000 + 1):
         levels.add(some_rows.astype(np.float32))
     images, scaling = levels.finish(where, lambda row, _: f"item {row + 1:,}")
     labels = labels.reshape(len(labels), -1)

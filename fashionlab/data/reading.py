@@ -26,7 +26,7 @@ from fashionlab.encoders.pixels import Pixels
 from fashionlab.errors import UserError, explain
 from fashionlab.paths import checksum
 
-READER_VERSION = 4  # raise it when a reader changes its verdict on any file, since they are cached
+READER_VERSION = 5  # raise it when a reader changes its verdict on any file, since they are cached
 CSV_NAMES = ("fashion-mnist_train.csv", "fashion-mnist_test.csv")
 IDX_NAMES = (
     "train-images-idx3-ubyte",
