@@ -141,6 +141,12 @@ def test_bare_weights_work_as_a_file_or_in_a_folder(trained, sample, tmp_path):
     expected = load_run(trained).predict(sample.test.images[:5])
     for place in (tmp_path, tmp_path / WEIGHTS):
         assert load_run(place).predict(sample.test.images[:5]) == expected
+        assert "assumes a plain loss" in str(load_run(place))
+
+
+@pytest.mark.parametrize("words", [["predict", ""], ["predict", "a", "--csv", ""], ["compare", ""]])
+def test_an_empty_path_is_not_the_working_folder(words):
+    assert "it is empty" in refusal("-m", "fashionlab", *words)
 
 
 def test_any_sound_state_dict_loads_whatever_its_name(trained, sample, tmp_path):

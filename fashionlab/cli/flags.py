@@ -3,9 +3,11 @@
 import argparse
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from fashionlab.errors import UserError
+from fashionlab.paths import user_path
 
 Number = TypeVar("Number", int, float)
 
@@ -53,6 +55,10 @@ def filled(text: str) -> str:
     if not text:
         raise argparse.ArgumentTypeError("it is empty")
     return text
+
+
+def path(text: str) -> Path:
+    return user_path(filled(text))
 
 
 def run_flags(parser: Parser) -> argparse.Namespace:

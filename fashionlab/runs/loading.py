@@ -143,14 +143,15 @@ def _from_weights(path: Path, maker: adapting.Maker | None) -> Classifier:
             "was trained on other classes or another scaling. "
             f"Put its {RECORD} and run.npz beside it."
         )
-    remark = f"Accuracy on the bundled sample's test images: {accuracy:.1%}"
     recipe = next((recipe for recipe in RECIPES if recipe.model == candidate), None)
     calibration = Calibration.after(recipe.loss) if recipe else Calibration()
-    if candidate != "softmax":
-        assumed = f"recipe {recipe.name} as shipped" if recipe else "a plain loss"
-        remark += (
-            f"\nWeights do not say which loss, augmentation or validation made them. This assumes "
-            f"{assumed}; if that is wrong, their run gave other probabilities."
-        )
+    assumed = "a plain loss"
+    if recipe and candidate != "softmax":  # which two recipes share
+        assumed = f"recipe {recipe.name} as shipped"
+    remark = (
+        f"Accuracy on the bundled sample's test images: {accuracy:.1%}\n"
+        "Weights do not say which loss, augmentation or validation made them. This assumes "
+        f"{assumed}; if that is wrong, their run gave other probabilities."
+    )
     title = adapting.name_of(candidate)
     return Classifier(network.eval(), calibration, encoder, CLOTHES, title, path, remark=remark)

@@ -60,7 +60,7 @@ class InUse:
         if schedule:
             rate = float(told["lr"])
         elif "initial_lr" in group or len(set(self._rates)) > 1:
-            schedule = OWN
+            schedule, rate = OWN, float(f"{rate:.4g}")  # the peak of a computed curve
         return {
             "epochs": told.get("epochs"),
             "batch_size": told.get("batch_size"),
