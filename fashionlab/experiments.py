@@ -13,9 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn, optim
 
-from fashionlab import devices
+from fashionlab import devices, folds
 from fashionlab.arrays import PIXELS
-from fashionlab.data import folds
 from fashionlab.data.dataset import Dataset
 from fashionlab.errors import UserError
 from fashionlab.models import MODELS, score

@@ -7,8 +7,7 @@ import pytest
 import torch
 from support import TRAIN, record, run, tensors, write_csvs
 
-from fashionlab import experiments, load_run, models, plots
-from fashionlab.data import folds
+from fashionlab import experiments, folds, load_run, models, plots
 from fashionlab.errors import UserError
 from fashionlab.training.examples import Examples
 from fashionlab.training.recipes import RECIPES

@@ -16,8 +16,7 @@ from test_layouts import save, write_digits
 
 import data_prep
 import train_multiclass
-from fashionlab import experiments, load_run
-from fashionlab.data import folds
+from fashionlab import experiments, folds, load_run
 
 IMAGES, DIGITS = digits(300)
 FAST = "--recipe", "fast", "--epochs", 60

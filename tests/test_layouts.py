@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 from support import TRAIN, cells, digits, idx_bytes, record, run, text
 
-from fashionlab import load_run
-from fashionlab.data import files, folds, pictures, sources
+from fashionlab import folds, load_run
+from fashionlab.data import files, pictures, sources
 from fashionlab.errors import UserError
 
 IMAGES, DIGITS = digits(300)

@@ -182,3 +182,17 @@ def test_several_shots_of_each_item_do_not_make_strangers_of_new_items(network):
     encoder = Features(network).fitted(shots, labels.repeat(5), np.arange(60).repeat(5))
     assert encoder.are_fit(new_items).mean() > 0.9
     assert not encoder.are_fit(kinds[3:]).any()
+
+
+@pytest.mark.parametrize("network", NETWORKS.values(), ids=NETWORKS)
+@pytest.mark.parametrize(("classes", "each"), [(2, 5), (3, 6), (3, 10)])
+def test_a_few_pictures_are_enough_to_turn_strangers_away(network, classes, each):
+    random, labels, passed = np.random.default_rng(0), np.arange(classes * each) % classes, []
+    for _ in range(50):
+        kinds = random.normal(size=(classes + 20, 768))
+        items, new_items = kinds[labels] + 2 * random.normal(size=(2, len(labels), 768))
+        encoder = Features(network).fitted(items, labels, np.arange(len(labels)))
+        passed.append([encoder.are_fit(rows).mean() for rows in (new_items, kinds[classes:])])
+    own, strangers = np.mean(passed, axis=0)
+    assert 1 - own < 1.5 / len(labels)  # a new one is the least typical of N + 1 once in N + 1
+    assert strangers < 0.1

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fashionlab.data import folds
+from fashionlab import folds
 from fashionlab.data.classes import LISTING, Classes
 from fashionlab.data.dataset import Dataset, Split
 from fashionlab.encoders.encoder import Encoder

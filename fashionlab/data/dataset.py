@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from fashionlab.arrays import PIXELS, Hashes, Labels, Rows, row_hashes
 from fashionlab.data.classes import CLOTHES, Classes
-from fashionlab.data.folds import UNTESTED
 from fashionlab.encoders.encoder import Encoder
 from fashionlab.encoders.pixels import Pixels, things_in
+from fashionlab.folds import UNTESTED
 from fashionlab.text import some
 
 ZALANDO = "Zalando's current release"

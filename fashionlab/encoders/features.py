@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fashionlab import cache
+from fashionlab import cache, folds
 from fashionlab.arrays import Arrays, Hashes, Labels, Rows, spread, unit
 from fashionlab.encoders import copies, opening
 from fashionlab.encoders.encoder import Encoder, Input, Prepared
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from torch import nn
 
 WIDTH = 768
-# The percentile of the training pictures at which strangers begin. On held-out training pictures
-# of clothes and of hands, 1 turned away under 2% of the right kind.
+# The percentile of the training pictures at which strangers begin. docs/performance.md says how
+# many of the right kind it turns away.
 FALSE_ALARMS = 1
 
 
@@ -145,35 +145,35 @@ class Features(Encoder):
         return rows.mean(axis=0), rows.std(axis=0) + 1e-4
 
     def fitted(self, rows: Rows, labels: Labels, things: Hashes | None) -> Self:
-        new = replace(self)
-        new.mean, new.spread = self.moments(rows)
-        known = new._directions(rows)
-        sums = np.array([known[labels == label].sum(axis=0) for label in range(labels.max() + 1)])
-        new.known = {"train_directions": known}
-        if not self.network.token:  # SigLIP caught 94% of left-out hats with these, and 72% without
-            new.known["class_directions"] = unit(sums)
-
-        # How would each training picture fare as a new one, with its own thing left out?
+        # How would the training pictures fare as new ones? Each fifth is judged by the rest alone:
+        # a mean that included it would push it away from them, and set the bar far too low.
         assert things is not None
-        found = []
-        for row in spread(len(rows), 1000):
-            own = things == things[row]
-            if (labels[~own] == labels[row]).any():
-                others = sums.copy()
-                np.subtract.at(others, labels[own], known[own])
-                nearest = (known @ known[row])[~own].max()
-                found.append(nearest + new._nearest_class(known[row], unit(others)))
+        row_folds, found = folds.assign(labels, things), list[float]()
+        for fold in np.setdiff1d(row_folds, folds.UNTESTED):
+            is_held = row_folds == fold
+            rest, held = self._knowing(rows[~is_held], labels[~is_held]), rows[is_held]
+            found.extend(rest._likeness(held[spread(len(held), 200)]))
+        new = self._knowing(rows, labels)
         new.stranger_below = float(np.percentile(found, FALSE_ALARMS)) if found else None
         return new
 
     def are_fit(self, rows: Rows) -> NDArray[np.bool_]:
         if self.stranger_below is None:
             return np.ones(len(rows), bool)
-        classes = self._nearest_class(self._directions(rows), self.known.get("class_directions"))
-        return np.asarray(self._nearest(rows) + classes >= self.stranger_below)
+        return self._likeness(rows) >= self.stranger_below
 
     def are_copies(self, rows: Rows) -> NDArray[np.bool_]:
         return self._nearest(rows) > self.network.copy
+
+    def _knowing(self, rows: Rows, labels: Labels) -> Self:
+        new = replace(self)
+        new.mean, new.spread = self.moments(rows)
+        known = new._directions(rows)
+        new.known = {"train_directions": known}
+        if not self.network.token:  # SigLIP caught 94% of left-out hats with these, and 72% without
+            sums = [known[labels == label].sum(axis=0) for label in range(labels.max() + 1)]
+            new.known["class_directions"] = unit(np.array(sums))
+        return new
 
     def _directions(self, rows: Rows) -> Rows:
         return unit(rows[:, : self.network.token] if self.network.token else self.scale(rows))
@@ -184,8 +184,12 @@ class Features(Encoder):
         blocks = np.array_split(self._directions(rows), len(rows) // copies.BLOCK + 1)
         return np.concatenate([(block @ known.T).max(axis=1) for block in blocks])
 
-    def _nearest_class(self, directions: Rows, classes: Any) -> Any:
-        return 0 if self.network.token else (directions @ classes.T).max(axis=-1)
+    def _likeness(self, rows: Rows) -> NDArray[np.float32]:
+        """That cosine, plus the one to the nearest class if the classes are known."""
+        likeness = self._nearest(rows)
+        if (classes := self.known.get("class_directions")) is not None:
+            likeness += (self._directions(rows) @ classes.T).max(axis=1)
+        return likeness
 
 
 def _digest(picture: Any) -> str:

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fashionlab import folds
 from fashionlab.arrays import Hashes, Labels, to_numpy
-from fashionlab.data import folds
 from fashionlab.data.dataset import Dataset, Split
 from fashionlab.errors import UserError
 
