@@ -41,7 +41,7 @@ def main(
                 job.table(table)
 
     if doubt := max((answer.prediction.doubt for answer in job.answers), default=""):
-        print(f"'{doubt}' catches a hat among garments, not a skirt among dresses.")
+        print(f"'{doubt}' catches most hats among garments, not a skirt among dresses.")
     for failure in job.failures:
         note(f"error: {failure}")
     if csv and job.answers:
