@@ -31,9 +31,11 @@ def read(path: DataFile) -> list[Table]:
                 f"{path} holds {some(stored.files)}. Expected train_images and train_labels, or "
                 "x_train and y_train, and the same for the test."
             )
-        used = ["train", *[part for part in TESTS if part in whole][:1]]
-        pairs = {part: (stored[whole[part]["X"]], stored[whole[part]["y"]]) for part in used}
-        train, *test = (path.upright(_table(*pairs[part], f"{path}, {part}")) for part in used)
+        tests, tables = [part for part in TESTS if part in whole], []
+        for part in ("train", *tests[:1]):
+            images, labels = stored[whole[part]["X"]], stored[whole[part]["y"]]
+            tables.append(path.upright(_table(images, labels, f"{path}, {part}")))
+    train, *test = tables
     if unlabelled := [names["X"] for names in parts.values() if "y" not in names]:
         unused = f"{some(unlabelled)} is unused, having no labels such as y_test."
         train = train._replace(remark=f"{train.remark} {unused}".strip())

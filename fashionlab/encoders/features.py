@@ -163,7 +163,7 @@ class Features(Encoder):
         return self._likeness(rows) >= self.stranger_below
 
     def are_copies(self, rows: Rows) -> NDArray[np.bool_]:
-        return self._nearest(rows) > self.network.copy
+        return self._nearest(self._directions(rows)) > self.network.copy
 
     def _knowing(self, rows: Rows, labels: Labels) -> Self:
         new = replace(self)
@@ -178,17 +178,18 @@ class Features(Encoder):
     def _directions(self, rows: Rows) -> Rows:
         return unit(rows[:, : self.network.token] if self.network.token else self.scale(rows))
 
-    def _nearest(self, rows: Rows) -> NDArray[np.float32]:
+    def _nearest(self, directions: Rows) -> NDArray[np.float32]:
         """Each one's cosine to the training picture that is most like it."""
         known = self.known["train_directions"]
-        blocks = np.array_split(self._directions(rows), len(rows) // copies.BLOCK + 1)
+        blocks = np.array_split(directions, len(directions) // copies.BLOCK + 1)
         return np.concatenate([(block @ known.T).max(axis=1) for block in blocks])
 
     def _likeness(self, rows: Rows) -> NDArray[np.float32]:
         """That cosine, plus the one to the nearest class if the classes are known."""
-        likeness = self._nearest(rows)
+        directions = self._directions(rows)
+        likeness = self._nearest(directions)
         if (classes := self.known.get("class_directions")) is not None:
-            likeness += (self._directions(rows) @ classes.T).max(axis=1)
+            likeness += (directions @ classes.T).max(axis=1)
         return likeness
 
 
