@@ -1,11 +1,12 @@
 PYTHON ?= python3
-BIN := .venv/bin
-READY := .venv/.installed
-READY_DEV := .venv/.installed-dev
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+READY_DEV := $(VENV)/.installed-dev
 PIP := $(BIN)/python -m pip install
 PYTEST := -m pytest -n 2
 
-.PHONY: run test test-all test-oldest lint bench
+.PHONY: run test test-all lint bench
 
 run: $(READY)
 	$(BIN)/python train_multiclass.py $(ARGS)
@@ -16,12 +17,6 @@ test: $(READY_DEV)
 test-all: $(READY_DEV)
 	$(BIN)/python $(PYTEST) $(ARGS)
 
-test-oldest:
-	@$(PYTHON) tools/make_venv.py .venv-oldest
-	$(PYTHON) tools/oldest_versions.py > .venv-oldest/oldest.txt
-	.venv-oldest/bin/python -m pip install -c .venv-oldest/oldest.txt -e ".[pictures,test]"
-	.venv-oldest/bin/python $(PYTEST) -m "not slow" $(ARGS)
-
 lint: $(READY_DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -31,7 +26,7 @@ bench: $(READY_DEV)
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 $(READY): pyproject.toml requirements.txt constraints.txt
-	@$(PYTHON) tools/make_venv.py .venv
+	@$(PYTHON) tools/make_venv.py $(VENV)
 ifeq ($(TORCH),cpu)
 	$(PIP) --no-deps -c constraints.txt torch --index-url https://download.pytorch.org/whl/cpu
 else

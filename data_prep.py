@@ -22,18 +22,18 @@ from fashionlab.data.dataset import Dataset, Split
 from fashionlab.encoders.encoder import Encoder
 from fashionlab.paths import BASE_DIR as BASE_DIR
 
-Prepared = tuple[NDArray[np.float32], "pd.Series[int]", "pd.Index[str]"]
+type Prepared = tuple[NDArray[np.float32], pd.Series[int], pd.Index[str]]
 
 
 class Data(NamedTuple):
     """Each of these can also be imported by itself."""
 
     X_train: NDArray[np.float32]  # (60000, 784): a row for each image, a column for each pixel
-    y_train: "pd.Series[int]"  # (60000,): each image's class, as a position in CLASS_NAMES
-    train_columns: "pd.Index[str]"  # pixel1 to pixel784, row by row from the top left
+    y_train: pd.Series[int]  # (60000,): each image's class, as a position in CLASS_NAMES
+    train_columns: pd.Index[str]  # pixel1 to pixel784, row by row from the top left
     X_test: NDArray[np.float32]  # (10000, 784)
-    y_test: "pd.Series[int]"  # (10000,)
-    test_columns: "pd.Index[str]"
+    y_test: pd.Series[int]  # (10000,)
+    test_columns: pd.Index[str]
     CLASS_NAMES: list[str]  # T-shirt/top, Trouser, ..., or your own data's
     DATA_DIR: Path
     DATASET: Dataset  # the unscaled rows, their source, and which of them show one thing

@@ -30,7 +30,7 @@ COUNTS_AS_RIGHT = {
     "outwear": [4],
     "shirt": [6],
 }
-Trial = tuple[Images, list[list[int]]]  # prepared images, and the right answers for each
+type Trial = tuple[Images, list[list[int]]]  # prepared images, and the right answers for each
 
 
 def prepared(files: Iterable[Path | io.BytesIO]) -> Images:

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 SIDE = 28
 PIXELS = SIDE * SIDE
 
-Rows = NDArray[Any]  # one for each picture: 784 grey levels, or a photograph's features
-Images = NDArray[np.uint8]  # (N, 784), 0..255
-Labels = NDArray[np.int64]  # (N,), positions in a list of names
-Hashes = NDArray[np.uint64]  # (N,), enough to know each picture, or each thing, again
-Arrays = dict[str, NDArray[Any]]
+type Rows = NDArray[Any]  # one for each picture: 784 grey levels, or a photograph's features
+type Images = NDArray[np.uint8]  # (N, 784), 0..255
+type Labels = NDArray[np.int64]  # (N,), positions in a list of names
+type Hashes = NDArray[np.uint64]  # (N,), enough to know each picture, or each thing, again
+type Arrays = dict[str, NDArray[Any]]
 
 
 def to_numpy(values: Any) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """Choose where to compute."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
@@ -29,22 +29,27 @@ def pick(name: str) -> torch.device:
 
 def has_bfloat16(device: torch.device) -> bool:
     """Whether this is a processor with instructions for 16-bit numbers. Others gain nothing."""
-    # The public torch.cpu.get_capabilities is missing from the oldest torch that we allow.
-    asks = getattr(torch.cpu, "_is_avx512_bf16_supported", None)
-    return device.type == "cpu" and asks is not None and asks()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager
-def cudnn(**flags: bool) -> Iterator[None]:
-    """How a GPU computes convolutions, for a while. PyTorch's own `flags` resets all the others."""
-    before = {name: getattr(torch.backends.cudnn, name) for name in flags}
+def _set(settings: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(settings, name)
+    setattr(settings, name, value)
     try:
-        for name, value in flags.items():
-            setattr(torch.backends.cudnn, name, value)
         yield
     finally:
-        for name, value in before.items():
-            setattr(torch.backends.cudnn, name, value)
+        setattr(settings, name, before)
+
+
+def deterministic() -> AbstractContextManager[None]:
+    """Have a GPU use only convolutions that give one result for one seed."""
+    return _set(torch.backends.cudnn, "deterministic", True)
+
+
+def full_precision() -> AbstractContextManager[None]:
+    """By default a GPU's convolutions round to 10 bits (TF32), which no CPU could repeat."""
+    return _set(torch.backends.cudnn.conv, "fp32_precision", "ieee")  # type: ignore[attr-defined]
 
 
 @contextmanager

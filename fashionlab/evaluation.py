@@ -13,7 +13,7 @@ from fashionlab.arrays import Labels, to_numpy
 from fashionlab.errors import UserError
 from fashionlab.text import percent
 
-Curve = tuple[NDArray[np.float64], NDArray[np.float64]]  # false and true positive rates
+type Curve = tuple[NDArray[np.float64], NDArray[np.float64]]  # false and true positive rates
 BINS = 15
 
 
@@ -125,7 +125,7 @@ def _table(names: list[str], figures: NDArray[Any], counts: Labels, accuracy: fl
     return (
         line("", "precision", "recall", "f1-score", "support")
         + "\n"
-        + "".join(map(line, names, *figures.T, counts))
+        + "".join(map(line, names, *figures.T, counts, strict=True))
         + "\n"
         + line("accuracy", "", "", accuracy, counts.sum())
         + line("macro avg", *figures.mean(axis=0), counts.sum())

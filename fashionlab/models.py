@@ -140,7 +140,7 @@ def cnn(width: int, views: int, classes: int = 10) -> nn.Module:
 
 def _channels_last(network: nn.Module) -> nn.Module:
     """Convolutions run faster with each pixel's channels side by side in memory."""
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    return network.to(memory_format=torch.channels_last)
 
 
 @dataclass(frozen=True)

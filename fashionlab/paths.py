@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -40,18 +41,14 @@ def checksum(path: Path) -> str:
 
 
 def unused_name(folder: Path, prefix: str) -> Path:
-    # Not tempfile: on Windows it retries for hours in a folder that denies writing.
     return folder / f"{prefix}{uuid.uuid4().hex[:12]}"
 
 
 def check_writable(folder: Path) -> None:
     """Make the folder and write to it, or raise the OSError that says why not."""
     folder.mkdir(parents=True, exist_ok=True)
-    probe = unused_name(folder, ".part-")
-    try:
-        probe.write_bytes(b"room")
-    finally:
-        probe.unlink(missing_ok=True)
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+        probe.write(b"room")
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from fashionlab.errors import UserError
 
-Cells = list[list[str]]  # a table; the first row is its heading
+type Cells = list[list[str]]  # a table; the first row is its heading
 
 
 def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:

@@ -1,4 +1,6 @@
+import importlib
 import os
+import sys
 from pathlib import Path
 
 # Before torch is imported: tests run side by side, and threads that wait for a core are very slow.
@@ -67,6 +69,12 @@ def small(tmp_path_factory, sample):
 
 def need(thing):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {thing}")
+
+
+def onnx_runtime():
+    if sys.version_info >= (3, 15):
+        pytest.skip("the export ran, but onnxruntime has no build for Python 3.15 to run the file")
+    return importlib.import_module("onnxruntime")
 
 
 @pytest.fixture(scope="session")

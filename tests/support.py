@@ -82,7 +82,7 @@ def process(*arguments, status=0, cwd=None, **variables):
         env=os.environ | {name: str(value) for name, value in variables.items()},
         timeout=600,
     )
-    assert "Traceback" not in result.stderr, result.stderr
+    assert not re.search("Traceback|nanobind", result.stderr), result.stderr
     assert result.returncode == status, result.stderr + result.stdout
     return result
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from conftest import onnx_runtime
 from PIL import Image
 from support import (
     PREPARE,
@@ -403,6 +404,7 @@ def test_a_random_forest_is_a_run_like_any_other(sample, tmp_path):
 def test_a_cnn_exported_to_onnx_gives_the_same_probabilities(sample, tmp_path):
     run(TRAIN, "--recipe", "cnn", "--epochs", 1, "--output", "outputs/cnn")
     run(ROOT / "examples" / "export_onnx.py", "model.onnx", "outputs/cnn")
+    onnx_runtime()
     names = {"pixels": sample.test.images[:100].reshape(-1, 28, 28)}
     exec(block("docs/predicting.md", "InferenceSession"), names)
     expected = np.load("outputs/cnn/run.npz")["probabilities"]

@@ -11,10 +11,9 @@ import time
 from contextlib import contextmanager
 
 import numpy as np
-import onnxruntime
 import psutil
 import pytest
-from conftest import need
+from conftest import need, onnx_runtime
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from support import ROOT, TRAIN, digits, probabilities_of, process, run, snapshot, write_pair
@@ -25,7 +24,7 @@ EXAMPLES = ROOT / "examples"
 
 
 def exported(file, views):
-    session = onnxruntime.InferenceSession(file)
+    session = onnx_runtime().InferenceSession(file)
     names = json.loads(session.get_modelmeta().custom_metadata_map["class_names"])
     return names, session.run(None, {"pixels": views})[0]
 

@@ -27,11 +27,11 @@ def test_the_wheels_commands_train_into_the_working_directory(tmp_path):
     assert not (site / "outputs").exists()
 
 
-@pytest.mark.parametrize("version", [(3, 9, 6), (3, 15, 0)])
-def test_a_python_too_old_or_new_is_told_what_is_needed_and_leaves_nothing(version, tmp_path):
+@pytest.mark.parametrize("version", [(3, 9, 6), (3, 13, 9)])
+def test_a_python_too_old_is_told_what_is_needed_and_leaves_nothing(version, tmp_path):
     setup = f"import sys; sys.version_info = {version}"
     result = process(*patched(setup, ROOT / "tools" / "make_venv.py"), tmp_path / "venv", status=1)
-    assert "needs Python 3.11 to 3.14" in result.stderr
+    assert "needs Python 3.14 or newer" in result.stderr
     assert not (tmp_path / "venv").exists()
 
 

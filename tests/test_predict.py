@@ -153,7 +153,6 @@ def test_any_sound_state_dict_loads_whatever_its_name(trained, sample, tmp_path)
     good, path = torch.load(trained / WEIGHTS), tmp_path / "best.pt"
     expected = load_run(trained).predict(sample.test.images[:5])
     for content, options in (
-        (good, {"_use_new_zipfile_serialization": False}),
         ({name.removeprefix("linear."): value for name, value in good.items()}, {}),
         ({f"module.{name}": value for name, value in good.items()}, {}),
         ({"epoch": 3, "optimizer": {"lr": 0.1}, "model_state_dict": good}, {}),
@@ -162,6 +161,16 @@ def test_any_sound_state_dict_loads_whatever_its_name(trained, sample, tmp_path)
         classifier = load_run(path)
         assert classifier.predict(sample.test.images[:5]) == expected
         assert f"{record(trained)['metrics']['accuracy']:.1%}" in str(classifier)
+
+
+def test_torchs_oldest_format_is_named_and_the_advice_works(trained, tmp_path):
+    old, new = tmp_path / "old.pth", tmp_path / "new.pth"
+    torch.save(torch.load(trained / WEIGHTS), old, _use_new_zipfile_serialization=False)
+    with pytest.raises(UserError, match="oldest format") as refused:
+        load_run(old)
+    advice = str(refused.value).rpartition(": ")[2].rstrip(".")
+    exec(advice, {"torch": torch, "FILE": old, "NEW_FILE": new})
+    assert load_run(new).network.linear.bias.equal(load_run(trained).network.linear.bias)
 
 
 def test_a_path_that_does_not_exist_is_named():

@@ -7,7 +7,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from huggingface_hub import __version__, constants, file_download
+from huggingface_hub import constants
 
 from fashionlab.encoders import pretrained
 from fashionlab.errors import UserError
@@ -37,8 +37,7 @@ class Hub(BaseHTTPRequestHandler):
 def point_at(port, monkeypatch):
     url = f"http://127.0.0.1:{port}"
     template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
-    for module in (constants, file_download):  # before 1.0, the second has a copy
-        monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "ENDPOINT", url)
 
 
@@ -89,7 +88,7 @@ def test_each_failure_is_named(hub, monkeypatch):
         point_at(closed.getsockname()[1], monkeypatch)
         with pytest.raises(UserError, match=r"no connection.*refused"):
             pretrained.download(NETWORK)
-    assert not waits or __version__.startswith("0.")  # which always tries again
+    assert not waits
 
 
 def test_a_stale_torchvision_is_named(hub, tmp_path, monkeypatch):

@@ -221,18 +221,3 @@ def test_an_unusable_folder_is_refused_before_training(folder):
     (folder / "run.json").write_text('{"mine": true}')
     assert "not a fashionlab record" in refusal(TRAIN, "--output", folder)
     assert record(folder) == {"mine": True}
-
-
-def test_a_folder_that_denies_writing_is_tried_once(tmp_path, sample, monkeypatch):
-    """As on Windows, where tempfile would try two thousand million names."""
-    tries = []
-
-    def deny(path, *_, **__):
-        tries.append(path)
-        raise PermissionError(13, "Permission denied")
-
-    monkeypatch.setattr("os.open", deny)
-    monkeypatch.setattr(Path, "open", deny)
-    with pytest.raises(ValueError, match="Permission denied"):
-        runs.choose_folder(tmp_path, sample)
-    assert len(tries) == 1

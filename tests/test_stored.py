@@ -56,7 +56,7 @@ def test_every_figure_of_a_format_1_record_is_read():
         if isinstance(old, dict):
             return all(within(old[key], new[key]) for key in old)
         if isinstance(old, list):
-            return len(old) == len(new) and all(map(within, old, new))
+            return len(old) == len(new) and all(map(within, old, new, strict=True))
         return old == new
 
     again = json.loads(msgspec.json.encode(load_run(STORED / "format-1").run.record))

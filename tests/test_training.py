@@ -230,16 +230,19 @@ def test_on_cuda_a_seed_gives_one_result_and_leaves_the_random_numbers(name, sam
     assert torch.cuda.get_rng_state().equal(before)
 
 
-def test_the_test_is_taken_without_tf32(sample):
-    seen, before = [], torch.backends.cudnn.allow_tf32
+@pytest.mark.parametrize("chosen", ["tf32", "ieee"])
+def test_the_test_is_taken_without_tf32_whatever_the_user_has_set(chosen, sample, request):
+    seen, convolutions = [], torch.backends.cudnn.conv
+    request.addfinalizer(lambda: setattr(convolutions, "fp32_precision", "tf32"))
+    convolutions.fp32_precision = chosen
 
     def test(model, X, device):
-        seen.append(torch.backends.cudnn.allow_tf32)
+        seen.append(convolutions.fp32_precision)
         return model(X)
 
     X, y = tensors(sample.train, 50)
     experiments.run(train, [replace(TUTORIAL, epochs=1)], (X, y)).examine(test, X)
-    assert (set(seen), torch.backends.cudnn.allow_tf32) == ({False}, before)
+    assert (set(seen), convolutions.fp32_precision) == ({"ieee"}, chosen)
 
 
 def test_a_gpu_without_kernels_is_passed_over(monkeypatch, capsys):
@@ -272,7 +275,7 @@ def test_one_vs_rest_finds_scikit_learns_ten_models(sample):
     model = experiments.run(train, [recipe], (X, y)).model
     # Weight decay reaches the bias too, which scikit-learn's does for a column of ones.
     reference = OneVsRestClassifier(
-        LogisticRegression(C=1 / (0.01 * 1000), fit_intercept=False, max_iter=1000, tol=1e-6)
+        LogisticRegression(alpha=0.01 * 1000, fit_intercept=False, max_iter=1000, tol=1e-6)
     ).fit(np.c_[X.numpy(), np.ones(1000)], y.numpy())
     expected = reference.decision_function(np.c_[X_test.numpy(), np.ones(1000)])
     np.testing.assert_allclose(models.score(model, X_test), expected, atol=0.05)
@@ -290,7 +293,7 @@ def test_the_metrics_are_scikit_learns(trained, sample):
     assert ours["mean_auc"] == pytest.approx(auc, abs=1e-5)
     interval = binomtest(round(accuracy * 1000), 1000).proportion_ci(method="wilson")
     sure, right = shares.max(dim=1).values.numpy(), (predicted == y).numpy()
-    found, said = calibration_curve(right, sure, n_bins=15)
+    found, said = calibration_curve(right, sure, n_bins=15, strategy="uniform")
     counts = np.histogram(sure, 15, (0, 1))[0]
     error = np.average(np.abs(found - said), weights=counts[counts > 0])
     assert ours["calibration_error"] == pytest.approx(error, abs=1e-5)

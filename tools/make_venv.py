@@ -10,11 +10,11 @@ import sys
 import venv
 from pathlib import Path
 
-OLDEST, TOO_NEW = (3, 11), (3, 15)  # the pinned torch has no build for the second
+OLDEST = (3, 14)
 
 
 def is_usable(python: Path) -> bool:
-    check = f"import sys, pip; sys.exit(not {OLDEST} <= sys.version_info < {TOO_NEW})"
+    check = f"import sys, pip; sys.exit(sys.version_info < {OLDEST})"
     return (
         python.exists()
         and subprocess.run([python, "-c", check], capture_output=True).returncode == 0
@@ -24,15 +24,15 @@ def is_usable(python: Path) -> bool:
 def main(folder: Path) -> None:
     if is_usable(folder / "bin" / "python"):
         return
-    if not OLDEST <= sys.version_info[:2] < TOO_NEW:
+    if sys.version_info < OLDEST:
         found = platform.python_version()
         sys.exit(
-            f"error: fashionlab needs Python 3.11 to 3.14, and this is {found}. "
-            "Install one from python.org, then name it: make run PYTHON=python3.13"
+            f"error: fashionlab needs Python 3.14 or newer, and this is {found}. "
+            "Install one from python.org, then name it: make run PYTHON=python3.15"
         )
     if sys.platform == "darwin" and platform.machine() != "arm64":
         sys.exit(
-            "error: PyTorch has no recent build for Intel Macs. Use Colab or Kaggle instead "
+            "error: PyTorch has no recent build for Intel Macs. Use Colab instead "
             "(docs/installing.md) or, on Apple silicon, a Python that is built for it."
         )
     # Clearing it replaces one that an older Python left behind.

@@ -1,10 +1,8 @@
 """Run a function as a terminal command, and leave Python as it was: it may be a notebook's."""
 
-import atexit
 import ctypes
 import errno
 import functools
-import gc
 import importlib.util
 import linecache
 import os
@@ -27,7 +25,6 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
 
     @functools.wraps(main)
     def run() -> None:
-        atexit.register(gc.freeze)  # or Python spends half a second collecting torch on its way out
         _keep_freed_memory()
         remember_text(main.__code__.co_filename)
         _drop_missing_backend()

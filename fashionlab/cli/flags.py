@@ -4,12 +4,10 @@ import argparse
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from fashionlab.errors import UserError
 from fashionlab.paths import user_path
-
-Number = TypeVar("Number", int, float)
 
 LARGEST = 3e38  # that a float32 holds
 RECIPES = """A sweep of several values, or --patience, validates on 0.1 unless told otherwise.
@@ -37,7 +35,7 @@ class Parser(argparse.ArgumentParser):
         self.add("--model", "FILE.py:NAME", filled, purpose)
 
 
-def number(
+def number[Number: (int, float)](
     kind: type[Number], expected: str, allowed: Callable[[Number], bool]
 ) -> Callable[[str], Number]:
     """An argparse type that says what it expected."""

@@ -108,7 +108,9 @@ class Job:
             note(f"{path}: {table.remark}")
         rows = table.images
         names = [f"{path} row {at}" for at in range(len(rows))]
-        answers = list(map(Answer, names, map(as_prepared, rows), classifier.classify(rows)))
+        answers = list(
+            map(Answer, names, map(as_prepared, rows), classifier.classify(rows), strict=True)
+        )
         print("\n".join(map(str, answers)))
         self.answers += answers
         if labels is not None:

@@ -18,7 +18,7 @@ INDEX_HEADER = re.compile(r"|unnamed: .*|level_\d|index|idx|x|row|(.*[ _.]|image
 NUMBERED = re.compile(r"(?:pixel|px|[pxv])?[ _.]?(\d{1,4})")
 ROW_BY_COLUMN = re.compile(r"x?(\d\d?)x(\d\d?)")
 
-Column = Callable[[int], list[str]]  # a position -> every cell below the header there
+type Column = Callable[[int], list[str]]  # a position -> every cell below the header there
 
 
 class NoPixelsError(UserError):

@@ -3,10 +3,9 @@
 import csv
 import io
 import json
-import warnings
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import batched, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ TITLE_CELLS = 20
 CHUNK = 1_000
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "?")
 
-Line = tuple[int, str]  # its number in the file, and its text
+type Line = tuple[int, str]  # its number in the file, and its text
 
 
 class Layout(NamedTuple):
@@ -51,7 +50,7 @@ def read(file: DataFile, like: DataFile | None = None, need_labels: bool = True)
 
     levels, labels, numbers = Levels(), LabelColumn(layout), list[int]()
     lines = islice(_lines(file), layout.skip, None)
-    while chunk := list(islice(lines, CHUNK)):
+    for chunk in batched(lines, CHUNK, strict=False):
         values, cells = _parse_quickly(chunk, layout) or _parse_slowly(chunk, layout)
         numbers += [line_number for line_number, _ in chunk]
         levels.add(values.take(layout.columns.pixels, axis=1))
@@ -100,7 +99,7 @@ class LabelColumn:
         return len(texts)
 
 
-def _lines(file: DataFile) -> Generator[Line, None, None]:
+def _lines(file: DataFile) -> Generator[Line]:
     """Every line that holds something."""
     with file.open() as stream:
         encoding = json.detect_encoding(stream.read(4))  # UTF-8, -16 or -32, BOM or none
@@ -171,10 +170,10 @@ def _first_row(file: DataFile) -> tuple[Line, int]:
     )
 
 
-Parsed = tuple[NDArray[Any], list[str]]  # a number for every cell, and the label cells as text
+type Parsed = tuple[NDArray[Any], list[str]]  # a number for every cell, and the label cells as text
 
 
-def _parse_quickly(chunk: list[Line], layout: Layout) -> Parsed | None:
+def _parse_quickly(chunk: Sequence[Line], layout: Layout) -> Parsed | None:
     """A chunk's cells by NumPy, or None if one of them needs a closer look."""
     separator, found = layout.separator, layout.columns
     texts = [text.rstrip(separator + " ") for _, text in chunk]
@@ -192,10 +191,10 @@ def _parse_quickly(chunk: list[Line], layout: Layout) -> Parsed | None:
         texts = [text.replace(",", ".") for text in texts]
     for dtype in (np.uint8, np.float64):  # the first is three times as fast
         cells.clear()
-        with suppress(ValueError, DeprecationWarning), warnings.catch_warnings():
-            # Before 2.3, NumPy only warns as it reads 12.5 as 12, and 300 as 44.
-            warnings.simplefilter("error", DeprecationWarning)
-            values = np.loadtxt(texts, dtype, None, separator, converters, ndmin=2, quotechar='"')
+        with suppress(ValueError):
+            values: NDArray[Any] = np.loadtxt(
+                texts, dtype, None, separator, converters, ndmin=2, quotechar='"'
+            )
             fits = values.shape == (len(chunk), len(found.names))
             if not (fits and values.min() >= 0 and values.max() <= 255):
                 return None
@@ -205,7 +204,7 @@ def _parse_quickly(chunk: list[Line], layout: Layout) -> Parsed | None:
     return None
 
 
-def _parse_slowly(chunk: list[Line], layout: Layout) -> Parsed:
+def _parse_slowly(chunk: Sequence[Line], layout: Layout) -> Parsed:
     """Cell by cell: slow, but it can say exactly what is wrong."""
     found, width = layout.columns, len(layout.columns.names)
     values, labels = np.zeros((len(chunk), width)), []

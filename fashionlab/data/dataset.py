@@ -64,7 +64,7 @@ class Split:
         """Whether these are its labels, all and in order."""
         return np.array_equal(labels, self.labels)
 
-    def take(self, rows: NDArray[Any]) -> "Split":
+    def take(self, rows: NDArray[Any]) -> Split:
         rows = np.arange(len(self))[rows]
         if np.array_equal(rows, np.arange(len(self))):
             return self
@@ -87,7 +87,7 @@ class Dataset:
     source: str = "folder"
     fell_back: bool = False  # the sample, which nobody asked for
 
-    def first_fold(self) -> "Dataset":
+    def first_fold(self) -> Dataset:
         """With a test set that is apart from the training set."""
         if self.folds is None:
             return self

@@ -16,7 +16,7 @@ from fashionlab.text import some
 LARGEST = 50_000_000  # bytes: far more than a line for each picture allowed
 CLASS_HEADERS = *LABEL_HEADERS, "category", "class_name", "class_id", "classid", "species", "breed"
 SPLIT_HEADERS = ("split", "set", "subset", "usage")
-Found = dict[Path, tuple[str, str]]  # for each picture: its label, and the split of its table
+type Found = dict[Path, tuple[str, str]]  # for each picture: its label, and the split of its table
 
 
 def read(tables: list[Path], entries: list[Entry], may_guess: bool) -> Found:

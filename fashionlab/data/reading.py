@@ -38,7 +38,7 @@ _USUAL = r"(fashion[-_ ]?mnist[-_ ])?{}( ?\(\d+\))?\.[ct]sv"  # a browser number
 _TRAIN, _TEST = r".*train.*", r".*((?<!la)(?<!con)test|t10k).*"  # but not "latest" or "contest"
 _IMAGES, _LABELS = r"images[-.]idx3-ubyte", r"labels[-.]idx1-ubyte"
 
-Reader = Callable[..., Any]
+type Reader = Callable[..., Any]
 # Each form: its reader, and a pattern for each file, training files first. The first that fits is
 # taken. CSV leads, as in the tutorial: Kaggle's archive holds both. Workbooks are found only to be
 # refused by name.

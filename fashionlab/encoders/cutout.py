@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fashionlab.encoders.opening import Colours, extra
 
-Ink = NDArray[np.float32]
+type Ink = NDArray[np.float32]
 
 FAINTEST = 10  # grey levels; a smaller difference is lighting or compression, not an item
 OPAQUE = 50  # a pixel this far from a plain background's colour is wholly the item's
@@ -49,7 +49,7 @@ def from_plain(colours: Colours, background: NDArray[np.float64]) -> Ink:
     if level < 40:  # light on black is a negative already
         ink = distance
     else:
-        opacity = np.minimum(distance / min(OPAQUE, distance.max() / 2), 1)
+        opacity = np.minimum(distance / min(OPAQUE, float(distance.max()) / 2), 1)
         on_white = grey + (1 - opacity) * (255 - level)
         # A white item on a colour would vanish on white, so it keeps a faint silhouette.
         ink = np.maximum(255 - on_white, 0.3 * distance)

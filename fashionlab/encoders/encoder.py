@@ -14,7 +14,7 @@ from fashionlab.errors import UserError
 if TYPE_CHECKING:
     from torch import nn
 
-Background = Literal["dark", "light", "none"]
+type Background = Literal["dark", "light", "none"]
 
 
 class Input(Struct):
@@ -62,7 +62,7 @@ class Encoder(ABC):
         """What the model is shown of a path, a Pillow image or an array."""
 
     @abstractmethod
-    def layers(self) -> "nn.Module":
+    def layers(self) -> nn.Module:
         """From a batch of views to their rows."""
 
     @abstractmethod

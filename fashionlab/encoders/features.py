@@ -75,7 +75,7 @@ class Features(Encoder):
         image = Image.fromarray(opening.opened(picture))
         return np.array(image.resize((self.network.size,) * 2, Image.Resampling.BICUBIC))
 
-    def layers(self) -> "nn.Module":
+    def layers(self) -> nn.Module:
         import torch  # cached features need none of these
 
         from fashionlab import devices
@@ -117,10 +117,10 @@ class Features(Encoder):
         # A picture for each core: none waits for another, or for a file to be decoded, and a
         # picture's features do not depend on those beside it.
         workers = min(cores, len(jobs), opening.MOST_WORKERS)
-        with devices.threads(cores // workers), devices.cudnn(allow_tf32=False):
+        with devices.threads(cores // workers), devices.full_precision():
             yield from opening.each(partial(self._compute_one, layers), jobs, workers)
 
-    def _compute_one(self, layers: "nn.Module", job: tuple[Any, Path | None]) -> Arrays:
+    def _compute_one(self, layers: nn.Module, job: tuple[Any, Path | None]) -> Arrays:
         import torch
 
         picture, entry = job

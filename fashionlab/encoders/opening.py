@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,7 @@ from fashionlab.encoders import forms
 from fashionlab.errors import UserError, explain, reported_as
 from fashionlab.paths import user_path
 
-Colours = NDArray[np.uint8]  # (height, width, 3)
-Result = TypeVar("Result")
+type Colours = NDArray[np.uint8]  # (height, width, 3)
 
 # Pillow reads these by itself. For EPS and some others it would run another program.
 FORMATS = "JPEG PNG WEBP BMP GIF TIFF AVIF PPM JPEG2000 PSD QOI SGI DDS PCX ICO TGA".split()  # noqa: SIM905
@@ -36,7 +35,7 @@ TURNS = {  # by EXIF orientation
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-MOST_WORKERS = min(os.cpu_count() or 1, 8)
+MOST_WORKERS = min(os.process_cpu_count() or 1, 8)
 MAX_PIXELS = 250_000_000
 WORKING_SIZE = 448
 PACKAGES = {"cv2": "opencv-python-headless", "pillow_heif": "pillow-heif"}
@@ -50,7 +49,7 @@ def extra(module: str) -> Any:
         return importlib.import_module(module)
 
 
-def each(
+def each[Result](
     work: Callable[[Any], Result], pictures: Sequence[Any], workers: int = MOST_WORKERS
 ) -> Iterator[Result | UserError]:
     """`work` done on each picture, in order, or why that one failed."""
@@ -65,8 +64,7 @@ def each(
 
     # OpenCV and Pillow let go of the interpreter while they work, so threads use every core.
     with ThreadPoolExecutor(workers) as pool:
-        for start in range(0, len(pictures), 64):
-            yield from pool.map(attempt, pictures[start : start + 64])
+        yield from pool.map(attempt, pictures, buffersize=64)
 
 
 def opened(picture: Any) -> Colours:

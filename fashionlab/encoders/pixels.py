@@ -35,7 +35,7 @@ class Pixels(Encoder):
     def view(self, picture: Any) -> NDArray[np.uint8]:
         return framing.levels(opening.opened(picture), self.look).reshape(SIDE, SIDE)
 
-    def layers(self) -> "nn.Module":
+    def layers(self) -> nn.Module:
         from torch import nn
 
         return nn.Flatten()

@@ -130,7 +130,7 @@ def download(network: Pretrained) -> Path:
 def _cause(error: BaseException) -> str:
     if (response := getattr(error, "response", None)) is not None:
         return explain_status(response.status_code)
-    if type(error).__module__.startswith(("httpx", "httpcore", "requests")):
+    if type(error).__module__.startswith(("httpx", "httpcore")):
         return f"no connection to the server ({explain(error)}). Connect and try again."
     if getattr(error, "errno", None):
         return f"{explain(error)} To keep it on another disk, set HF_HOME."

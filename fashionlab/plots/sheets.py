@@ -17,7 +17,7 @@ from fashionlab.plots.fonts import legible
 from fashionlab.plots.style import BLUE, ORANGE, add_footer, plain, titled
 
 MOST_ROWS = 100
-Pictures = Any  # for each image: a row of 784 pixels, an array of colours, or a file's path
+type Pictures = Any  # for each image: a row of 784 pixels, an array of colours, or a file's path
 
 
 class Tile(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,7 +79,7 @@ class Classifier:
     def answers(self, pictures: Sequence[Any]) -> Iterator[Answer | UserError]:
         """Each picture's answer, or why it has none."""
         pairs = zip(pictures, self.encoder.prepare(pictures), strict=True)
-        while batch := list(islice(pairs, PICTURES)):
+        for batch in batched(pairs, PICTURES, strict=False):
             rows = [each.row for _, each in batch if isinstance(each, Prepared)]
             predictions = iter(self.classify(np.array(rows)))
             for picture, each in batch:

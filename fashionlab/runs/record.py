@@ -19,7 +19,7 @@ from fashionlab.training.history import Candidate, Epoch
 FORMAT = 1
 OWN_SCALING = "changed by the user"
 
-Setting = str | bool | int | float | None
+type Setting = str | bool | int | float | None
 
 
 class ModelFacts(Struct):

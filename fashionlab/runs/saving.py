@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 LIBRARIES = ("torch", "numpy", "pandas", "matplotlib")
 
 
-def write(folder: Path, evaluation: Evaluation, outcome: "Outcome", exam: "Exam") -> Record:
+def write(folder: Path, evaluation: Evaluation, outcome: Outcome, exam: Exam) -> Record:
     """Describe a trained network's run, in the folder where its weights were saved."""
     from fashionlab.runs import describing  # needs torch
 
@@ -72,7 +72,7 @@ def save_run(
     return output
 
 
-def save_plot(figure: "Figure", path: Path, caption: str = "") -> None:
+def save_plot(figure: Figure, path: Path, caption: str = "") -> None:
     from fashionlab.plots import style  # Matplotlib is slow to import
 
     path.write_bytes(style.rendered(figure, caption, path.suffix[1:].lower() or "png"))

@@ -15,7 +15,9 @@ from fashionlab.errors import UserError, reported_as
 from fashionlab.text import some
 from fashionlab.training.networks import is_finite, shapes_of
 
-State = dict[str, Tensor]
+OLDEST_FORMAT = pickle.dumps(torch.serialization.MAGIC_NUMBER, protocol=2)
+
+type State = dict[str, Tensor]
 
 
 def read(path: Path) -> list[State]:
@@ -29,10 +31,16 @@ def read(path: Path) -> list[State]:
                 f"{path} is not the plain state_dict of a model: it holds a {refused[1]}, and "
                 "opening that could run code. Save it again: torch.save(model.state_dict(), ...)."
             )
+        if content.getvalue().startswith(OLDEST_FORMAT):
+            return (
+                f"{path} is in torch's oldest format, which torch cannot open without the risk of "
+                "running code. If you trust the file, save it again: "
+                "torch.save(torch.load(FILE, weights_only=False), NEW_FILE)."
+            )
         return f"{path} is damaged, or was not written by torch.save."
 
     with reported_as(fault):
-        # The newer format is a zip. torch.load skips its checksums, and would load a flipped bit.
+        # The file is a zip. torch.load skips its checksums, and would load a flipped bit.
         if zipfile.is_zipfile(content) and zipfile.ZipFile(content).testzip():
             raise zipfile.BadZipFile
         content.seek(0)

@@ -19,7 +19,9 @@ from fashionlab.arrays import PIXELS, SIDE
 from fashionlab.errors import UserError, explain, is_out_of_memory
 from fashionlab.models import MODELS
 
-Maker = str | Callable[..., nn.Module]  # a key of MODELS, a class, or a function that builds one
+type Maker = (
+    str | Callable[..., nn.Module]
+)  # a key of MODELS, a class, or a function that builds one
 
 # What people call the arguments that we can fill in.
 CLASSES = re.compile(r"((n|num)_?)?(classes|labels|outputs)|out(put)?_(dim|features|shape|size)")

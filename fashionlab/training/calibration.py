@@ -25,7 +25,7 @@ class Calibration:
     temperature: float = 1.0  # above 1, it is less sure
 
     @classmethod
-    def after(cls, loss: Any) -> "Calibration":
+    def after(cls, loss: Any) -> Calibration:
         """What undoes the distortion that training with this loss leaves."""
         options = loss.keywords if isinstance(loss, partial) else vars(loss)
         return cls(loss is one_vs_rest_loss, options.get("label_smoothing", 0.0))
@@ -41,7 +41,7 @@ class Calibration:
             scores = (shares - floor).maximum(shares / 50).clamp_min(1e-30).log()
         return scores / self.temperature
 
-    def fitted(self, scores: Tensor, labels: Tensor) -> "Calibration":
+    def fitted(self, scores: Tensor, labels: Tensor) -> Calibration:
         """With the temperature that gives the lowest loss on these rows, which it never saw."""
         if self.one_vs_rest or not len(labels):
             return self

@@ -23,7 +23,7 @@ class Examples:
     rows: NDArray[np.int64] | None = None  # the dataset's training row that each was made from
 
     @classmethod
-    def of(cls, data: tuple[Any, Any], dataset: Dataset | None, rows: Any) -> "Examples":
+    def of(cls, data: tuple[Any, Any], dataset: Dataset | None, rows: Any) -> Examples:
         X, y = (each if torch.is_tensor(each) else torch.tensor(to_numpy(each)) for each in data)
         if len(X) != len(y) or not len(y) or (rows is not None and len(rows) != len(y)):
             raise UserError(f"X has {len(X):,} rows and y {len(y):,}. Take the same rows of both.")
@@ -52,7 +52,7 @@ class Examples:
             )
         return self.rows
 
-    def take(self, which: NDArray[Any]) -> "Examples":
+    def take(self, which: NDArray[Any]) -> Examples:
         index = torch.from_numpy(which).to(self.y.device)
         rows = None if self.rows is None else self.rows[which]
         return Examples(self.X[index], self.y[index], self.dataset, rows)
@@ -66,7 +66,7 @@ class Examples:
         factor, shift = encoder.spread / spread, (encoder.mean - mean) / spread
         return lambda X: X * X.new_tensor(factor) + X.new_tensor(shift)
 
-    def split(self, fraction: float, seed: int) -> tuple["Examples", "Examples | None"]:
+    def split(self, fraction: float, seed: int) -> tuple[Examples, Examples | None]:
         """Those to train on, and those to validate on."""
         if not fraction:
             return self, None
@@ -77,7 +77,7 @@ class Examples:
             )
         return self.take(~held), self.take(held)
 
-    def first(self, count: int | None, seed: int) -> "Examples":
+    def first(self, count: int | None, seed: int) -> Examples:
         """So many of them. A larger count has all the rows of a smaller one."""
         if count is None or count >= len(self):
             return self

@@ -23,7 +23,7 @@ PATIENT_SHARE = 0.8
 SETTLING_BATCHES = 20
 MERGED = 64  # batches. Many small tensors would keep the memory between them from being used again.
 
-Report = tuple[Tensor, Tensor, Tensor]  # a mean loss, and the scores and labels that it is for
+type Report = tuple[Tensor, Tensor, Tensor]  # a mean loss, and the scores and labels that it is for
 
 
 class Log:
@@ -65,7 +65,7 @@ class Log:
         waited = epoch.epoch - max(self.best_epoch, patient_until)
         return self.diverged or waited == self.recipe.patience
 
-    def watch(self, train: "Train") -> nn.Module:
+    def watch(self, train: Train) -> nn.Module:
         """Run the loop, and make the model that it returns ready for its test."""
         recipe = replace(self.recipe, loss=self.in_use.recipes_loss, on_network=self._built)
         self._hooks = [register_optimizer_step_pre_hook(self.in_use.stepped)]
@@ -73,7 +73,7 @@ class Log:
         try:
             with (
                 torch.random.fork_rng(devices=[X.device] if X.is_cuda else []),
-                devices.cudnn(deterministic=True),  # so that a seed gives one result
+                devices.deterministic(),
             ):
                 model = train(recipe, X, y, self)
         finally:
@@ -174,7 +174,7 @@ def _as_one(reports: list[Report]) -> Report:
 
 
 def _are_equal(weights: Sequence[Tensor], others: Sequence[Tensor]) -> bool:
-    return len(weights) == len(others) and all(map(torch.equal, weights, others))
+    return len(weights) == len(others) and all(map(torch.equal, weights, others, strict=True))
 
 
-Train = Callable[[Recipe, Tensor, Tensor, Log], nn.Module]
+type Train = Callable[[Recipe, Tensor, Tensor, Log], nn.Module]

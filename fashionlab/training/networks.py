@@ -14,7 +14,7 @@ from fashionlab.models import score
 
 def lay_out_for(network: nn.Module, device: torch.device) -> nn.Module:
     if device.type == "mps":  # there, batch norm on channels-last input crashes or learns wrongly
-        network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        network.to(memory_format=torch.contiguous_format)
     return network
 
 

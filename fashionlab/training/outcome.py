@@ -21,7 +21,7 @@ from fashionlab.training.recipes import Recipe
 from fashionlab.training.spelling import code_of
 
 PROBES = 16
-Test = Callable[[nn.Module, Tensor, torch.device], Tensor]
+type Test = Callable[[nn.Module, Tensor, torch.device], Tensor]
 
 
 class Exam(NamedTuple):
@@ -42,7 +42,7 @@ class Outcome:
     sweep: list[Candidate]  # empty unless there was a choice
     examples: Examples  # all that it was given, validation rows included
     loop_code: str
-    folds: dict[int, "Outcome"] = field(default_factory=dict)  # each trained without that fold
+    folds: dict[int, Outcome] = field(default_factory=dict)  # each trained without that fold
     rescale: Callable[[Tensor], Tensor] = lambda X: X  # a fold's, which its test had no part in
     started: float = 0  # by time.perf_counter
     seconds: float = 0
@@ -68,8 +68,7 @@ class Outcome:
         X, dataset = torch.tensor(to_numpy(X_test), dtype=torch.float32), self.examples.dataset
 
         def scores_of(model: nn.Module, rows: Tensor) -> Tensor:
-            # A GPU's convolutions round to 10 bits by default, which no CPU could repeat.
-            with devices.cudnn(allow_tf32=False):
+            with devices.full_precision():
                 return test(model, rows.clone(), self.examples.X.device).detach().cpu()
 
         probes = (X if len(X) else self.examples.X.cpu())[:PROBES]
