@@ -108,20 +108,20 @@ def main() -> None:
         torch.save(model.cpu().state_dict(), folder / outcome.weights_file)
 
         # 4. Test. Softmax turns scores into probabilities, and the highest is the prediction.
-        exam = outcome.examine(test, data.X_test)  # calls `test`, above
-        probabilities = exam.scores.softmax(dim=1).numpy()
+        result = outcome.test(test, data.X_test)  # calls `test`, above
+        probabilities = result.scores.softmax(dim=1).numpy()
         predictions = probabilities.argmax(axis=1)
         accuracy = (predictions == y_test).mean()
 
         # 5. Evaluate: each class's scores, the baseline, evaluation.txt and run.json.
-        evaluation = evaluate(y_test, probabilities, names, dataset.test.things)
-        record = runs.write(folder, evaluation, outcome, exam)
+        evaluation = evaluate(y_test, probabilities, names, dataset.test.groups)
+        record = runs.write(folder, evaluation, outcome, result)
         print(f"\n{evaluation}\nTest accuracy: {evaluation.with_interval(accuracy)}")
         print(runs.summary(record))
 
         # 6. Plot. Whatever is written into the folder is part of the run.
         save = partial(runs.save_plot, caption=record.caption)
-        pictures = dataset.pictures(exam.X, y_test)  # photographs are shown from their files
+        pictures = dataset.pictures(result.X, y_test)  # photographs are shown from their files
         save(plots.training_loss(outcome.history), folder / "training_loss.png")
         save(plots.confusion_matrix(evaluation), folder / "confusion_matrix.png")
         save(plots.roc_curves(evaluation), folder / "roc_curves.png")

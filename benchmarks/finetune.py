@@ -22,7 +22,7 @@ from fashionlab.devices import has_bfloat16
 
 NETWORK, SIZE, EPOCHS, BATCH_SIZE = "microsoft/resnet-18", 224, 4, 32
 BODY_RATE, HEAD_RATE = 2e-4, 5e-3  # the best of three on held-out training photographs
-MEAN, SPREAD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 
 
 def decode(file: Path) -> Tensor:
@@ -40,7 +40,7 @@ def read(folder: Path, names: list[str]) -> tuple[Tensor, Tensor]:
 
 def scores_of(model: nn.Module, pictures: Tensor) -> Tensor:
     with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(pictures.device)):
-        scores: Tensor = model(((pictures / 255 - MEAN) / SPREAD).permute(0, 3, 1, 2)).logits
+        scores: Tensor = model(((pictures / 255 - MEAN) / STD).permute(0, 3, 1, 2)).logits
     return scores.float()
 
 

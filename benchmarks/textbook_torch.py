@@ -82,14 +82,14 @@ def fit(
     loader = DataLoader(TensorDataset(X, y), batch_size, shuffle=True)
     model = network().to(memory_format=torch.channels_last) if is_tuned else network()
     optimizer = make_optimizer(model.to(device).parameters(), **settings)
-    is_rounded = is_tuned and (device == "cuda" or has_bfloat16(torch.device(device)))
+    is_bfloat16 = is_tuned and (device == "cuda" or has_bfloat16(torch.device(device)))
 
     losses, stamps = [], [time.perf_counter()]
     for _ in range(epochs):
         total = 0.0
         for images, labels in loader:
             optimizer.zero_grad()
-            with torch.autocast(device, torch.bfloat16) if is_rounded else nullcontext():
+            with torch.autocast(device, torch.bfloat16) if is_bfloat16 else nullcontext():
                 loss = nn.functional.cross_entropy(model(images.to(device)), labels.to(device))
             loss.backward()
             optimizer.step()

@@ -37,7 +37,7 @@ def inline(png: bytes, words: str, style: str) -> str:
 
 def answer(classifier: Classifier, picture: Any) -> str:
     (prediction,) = classifier.predict([picture])
-    page = f"<h2>{html.escape(prediction.doubt or prediction.name)}</h2>"
+    page = f"<h2>{html.escape(prediction.rejection or prediction.name)}</h2>"
     for name, share in list(prediction.probabilities.items())[:3]:
         page += f'<p><progress value="{share}"></progress> {html.escape(name)} {share:.0%}</p>'
     seen = io.BytesIO()

@@ -25,11 +25,11 @@ class Whole(nn.Module):
         super().__init__()
         encoder = classifier.encoder
         self.encode = encoder.layers().cpu()
-        self.mean, self.spread = torch.tensor(encoder.mean), torch.tensor(encoder.spread)
+        self.mean, self.std = torch.tensor(encoder.mean), torch.tensor(encoder.std)
         self.network, self.calibrate = classifier.network, classifier.calibration
 
     def forward(self, pixels: Tensor) -> Tensor:
-        rows = (self.encode(pixels.float()) - self.mean) / self.spread
+        rows = (self.encode(pixels.float()) - self.mean) / self.std
         return self.calibrate(self.network(rows)).float().softmax(dim=1)
 
 

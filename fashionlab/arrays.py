@@ -27,11 +27,11 @@ def row_hashes(rows: Rows) -> Hashes:
     return np.frombuffer(b"".join(digests), "<u8")
 
 
-def spread(count: int, most: int) -> NDArray[np.int64]:
+def evenly_spaced(count: int, most: int) -> NDArray[np.int64]:
     """Row numbers from all through a file, which may be sorted."""
     return np.linspace(0, count - 1, min(count, most), dtype=int)
 
 
-def unit(rows: Rows) -> NDArray[np.float32]:
+def normalised(rows: Rows) -> NDArray[np.float32]:
     """Rows of length 1, whose products are cosines."""
     return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-6), np.float32)

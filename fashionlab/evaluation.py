@@ -30,7 +30,7 @@ class Evaluation:
     probabilities: NDArray[np.floating[Any]]
     class_names: list[str]
     predictions: Labels
-    things: int  # how many different ones the pictures show
+    groups: int  # how many different ones the pictures show
     accuracy: float  # NaN, like the other means, if nothing could be tested
     interval: tuple[float, float]  # of the accuracy, with 95% confidence
     loss: float
@@ -45,7 +45,7 @@ class Evaluation:
         return self.table
 
     def with_interval(self, accuracy: float) -> str:
-        if not self.things:
+        if not self.groups:
             return "unknown, since no picture could be tested"
         share, low, high = (percent(each, len(self.labels)) for each in (accuracy, *self.interval))
         return f"{share}, 95% interval {low} to {high}"
@@ -58,7 +58,7 @@ class Evaluation:
 
 
 def evaluate(
-    labels: Any, probabilities: Any, class_names: Sequence[str], things: Any = None
+    labels: Any, probabilities: Any, class_names: Sequence[str], groups: Any = None
 ) -> Evaluation:
     """`labels` are positions in `class_names`, and `probabilities` has a column for each name.
 
@@ -83,19 +83,19 @@ def evaluate(
     figures = hits[:, None] / np.stack([answered, actual, (answered + actual) / 2], 1).clip(0.5)
     own_share = probabilities[np.arange(len(labels)), labels].astype(np.float64)
     count = len(labels) or math.nan
-    is_grouped = things is not None and len(things) == len(labels)
-    different = len(np.unique(things)) if is_grouped else len(labels)
+    is_grouped = groups is not None and len(groups) == len(labels)
+    different = len(np.unique(groups)) if is_grouped else len(labels)
     accuracy = int(right.sum()) / count
     return Evaluation(
         labels=labels,
         probabilities=probabilities,
         class_names=names,
         predictions=predictions,
-        things=different,
+        groups=different,
         accuracy=accuracy,
         interval=wilson_interval(accuracy, different),
         loss=float(-np.log(own_share.clip(1e-15)).sum()) / count,
-        calibration_error=_miscalibration(probabilities.max(axis=1), right) / count,
+        calibration_error=_calibration_error(probabilities.max(axis=1), right) / count,
         confusion=confusion,
         classes=[ClassScores(p, r, f, aucs.get(c)) for c, (p, r, f) in enumerate(figures.tolist())],
         curves=curves,
@@ -161,7 +161,7 @@ def wilson_interval(accuracy: float, trials: int) -> tuple[float, float]:
     return max(centre - margin, 0.0), min(centre + margin, 1.0)
 
 
-def _miscalibration(confidence: NDArray[Any], right: NDArray[np.bool_]) -> float:
+def _calibration_error(confidence: NDArray[Any], right: NDArray[np.bool_]) -> float:
     """Among answers given with like confidence, how many more or fewer are right than it says."""
     bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
     return float(np.abs(np.bincount(bins, confidence - right)).sum())

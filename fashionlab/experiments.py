@@ -19,7 +19,7 @@ from fashionlab.data.dataset import Dataset
 from fashionlab.errors import UserError
 from fashionlab.models import MODELS, score
 from fashionlab.training import adapting, networks, spelling
-from fashionlab.training.augment import Vary
+from fashionlab.training.augment import Augment
 from fashionlab.training.calibration import Calibration
 from fashionlab.training.examples import Examples
 from fashionlab.training.history import Candidate
@@ -66,7 +66,7 @@ def run(
         print("There is no test set, so each fifth is tested by a model of the other four.")
         _train_folds(train, recipes, outcome, row_folds)
     elif outcome.recipe.fit_temperature:
-        row_folds = folds.assign(examples.labels, examples.things)
+        row_folds = folds.assign(examples.labels, examples.groups)
         if len(examples) > folds.MOST_IN_FOLDS:
             row_folds[row_folds != 0] = folds.UNTESTED
         _train_folds(train, [outcome.recipe], outcome, row_folds)
@@ -99,13 +99,13 @@ def _best_of(train: Train, recipes: list[Recipe], examples: Examples) -> Outcome
 
     best = _best(logs)
     log, model = logs[best], trained[best]
-    maker = log.recipe.model if model is log.network else type(model)
+    factory = log.recipe.model if model is log.network else type(model)
     calibration = Calibration.after(log.in_use.loss)
     if validation and calibration.smoothing and len(validation) >= ENOUGH_TO_FIT:
         calibration = calibration.fitted(score(model, validation.X.clone()), validation.y.cpu())
     sweep = [_candidate(each, logs, log) for each in logs] if len(logs) > 1 else []
     return Outcome(
-        model, maker, calibration, log, sweep, examples, spelling.code_with_values(train)
+        model, factory, calibration, log, sweep, examples, spelling.code_with_values(train)
     )
 
 
@@ -133,14 +133,14 @@ def _suited(recipe: Recipe, examples: Examples) -> Recipe:
     """The recipe as it can really run, on this data and this device."""
     X, dataset = examples.X, examples.dataset
     built_in = MODELS.get(recipe.model) if isinstance(recipe.model, str) else None
-    needs_pixels = isinstance(recipe.augment, Vary) or (built_in and built_in.needs_pixels)
+    needs_pixels = isinstance(recipe.augment, Augment) or (built_in and built_in.needs_pixels)
     if needs_pixels and X.shape[1] != PIXELS:
         raise UserError(
             f"the recipe {recipe.name} needs 28x28 pixels, but photographs become {X.shape[1]} "
             "features. Use the default recipe, fast, ovr or mlp."
         )
     are_clothes = dataset and dataset.classes.are_clothes
-    if isinstance(recipe.augment, Vary) and recipe.augment.mirror and not are_clothes:
+    if isinstance(recipe.augment, Augment) and recipe.augment.mirror and not are_clothes:
         print("These are not known to be clothes, so nothing is mirrored: a b would become a d.")
         recipe = replace(recipe, augment=replace(recipe.augment, mirror=False))
     if isinstance(recipe.loss, nn.Module):
@@ -189,7 +189,7 @@ def _candidate(log: Log, logs: list[Log], winner: Log | None = None) -> Candidat
         candidate.name = f"{logs.index(log) + 1}. {adapting.name_of(recipe.model)}"
     if log.validation and len({len(other.training) for other in logs}) > 1:
         candidate.images = len(log.training)
-        candidate.validation_things = len(np.unique(log.validation.things))
+        candidate.validation_groups = len(np.unique(log.validation.groups))
     if log.history and not log.diverged:
         best = log.best
         candidate.epoch, candidate.loss, candidate.accuracy = best.epoch, best.loss, best.accuracy

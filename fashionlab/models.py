@@ -78,7 +78,7 @@ def tinyvgg(classes: int = 10) -> nn.Module:
     return network
 
 
-class Averaging(nn.Sequential):
+class TestTimeAugmentation(nn.Sequential):
     """Once trained, averages its scores over several views of each picture.
 
     With 2, that is the picture and its mirror image. With 6, each is also moved a pixel up and
@@ -103,12 +103,15 @@ class Averaging(nn.Sequential):
 
 
 def views_of(network: nn.Module) -> int:
-    return max((each.views for each in network.modules() if isinstance(each, Averaging)), default=1)
+    return max(
+        (each.views for each in network.modules() if isinstance(each, TestTimeAugmentation)),
+        default=1,
+    )
 
 
 def set_views(network: nn.Module, views: int) -> None:
     for layer in network.modules():
-        if isinstance(layer, Averaging):
+        if isinstance(layer, TestTimeAugmentation):
             layer.views = views
 
 
@@ -121,7 +124,7 @@ def cnn(width: int, views: int, classes: int = 10) -> nn.Module:
         steps.append(nn.ReLU(inplace=True))
         return steps
 
-    layers = Averaging(
+    layers = TestTimeAugmentation(
         # Two layers at full size: the fine detail is what tells a shirt from a T-shirt.
         layer(1, width),
         layer(width, 2 * width, pool=2),  # to 14x14

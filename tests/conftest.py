@@ -67,8 +67,8 @@ def small(tmp_path_factory, sample):
     return write_csvs(tmp_path_factory.mktemp("small"), sample)
 
 
-def need(thing):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {thing}")
+def need(group):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {group}")
 
 
 def onnx_runtime():

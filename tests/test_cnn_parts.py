@@ -7,7 +7,7 @@ from torch import nn
 
 from fashionlab import models
 from fashionlab.muon import Muon, orthogonalise
-from fashionlab.training.augment import Vary
+from fashionlab.training.augment import Augment
 
 
 def test_orthogonalise_is_close_to_the_svds_answer():
@@ -42,12 +42,12 @@ def test_mirrors_and_shifts_only_move_pixels_and_roughening_stays_in_range():
     image = torch.zeros(28, 28)
     image[10, 5] = 1
     batch = image.repeat(400, 1, 1, 1)
-    moved = Vary(shift=1, rough=0)(batch).view(-1, 28, 28)
+    moved = Augment(shift=1, distort=0)(batch).view(-1, 28, 28)
     places = {(row, column) for _, row, column in moved.nonzero().tolist()}
     assert places == {(r, c) for r in (9, 10, 11) for c in (4, 5, 6, 21, 22, 23)}
     assert moved.sum() == 400
-    rough = Vary(shift=0, rough=1)(torch.rand(50, 1, 28, 28))
-    assert 0 <= rough.min() < rough.max() <= 1
+    distort = Augment(shift=0, distort=1)(torch.rand(50, 1, 28, 28))
+    assert 0 <= distort.min() < distort.max() <= 1
     assert batch[:, 0, 10, 5].all()
 
 

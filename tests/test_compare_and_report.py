@@ -63,15 +63,17 @@ def test_two_single_runs_get_a_paired_t_test(project):
     folders = [project / "outputs" / name for name in ("fast", "ovr")]
     saved = [np.load(folder / "run.npz") for folder in folders]
     right = [1.0 * (each["probabilities"].argmax(axis=1) == each["labels"]) for each in saved]
-    families = [comparing.Family([read(folder)]) for folder in folders]
-    assert comparing.p_value(*families, False) == pytest.approx(ttest_rel(*right).pvalue)
+    seed_groups = [comparing.SeedGroup([read(folder)]) for folder in folders]
+    assert comparing.p_value(*seed_groups, False) == pytest.approx(ttest_rel(*right).pvalue)
 
 
 def test_no_row_is_worse_above_one_that_is_within_noise(project, monkeypatch):
-    contest = comparing.Contest([read(project / "outputs" / name) for name in ("", "fast", "ovr")])
+    comparison = comparing.Comparison(
+        [read(project / "outputs" / name) for name in ("", "fast", "ovr")]
+    )
     chances = iter([0.01, 0.5])
     monkeypatch.setattr(comparing, "p_value", lambda *_: next(chances))
-    assert [row[-1] for row in contest.results()[1:]] == ["best", "within noise", "within noise"]
+    assert [row[-1] for row in comparison.results()[1:]] == ["best", "within noise", "within noise"]
 
 
 def test_validation_ranks_where_every_run_has_it(small, tmp_path, monkeypatch):

@@ -16,11 +16,11 @@ from train_multiclass import TUTORIAL, train
 
 def test_the_split_is_seeded_stratified_and_loses_no_row():
     y = np.arange(10).repeat(np.arange(1, 11) * 10)
-    things = np.arange(len(y))
-    held = folds.held_out(y, things, 0.1, seed=1)
+    groups = np.arange(len(y))
+    held = folds.held_out(y, groups, 0.1, seed=1)
     assert np.bincount(y[held]).tolist() == list(range(1, 11))
-    assert (held == folds.held_out(y, things, 0.1, seed=1)).all()
-    assert (held != folds.held_out(y, things, 0.1, seed=2)).any()
+    assert (held == folds.held_out(y, groups, 0.1, seed=1)).all()
+    assert (held != folds.held_out(y, groups, 0.1, seed=2)).any()
     with pytest.raises(UserError, match="none to validate on"):
         Examples(torch.rand(2, 784), torch.arange(2)).split(0.5, seed=1)
 

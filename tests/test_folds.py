@@ -24,9 +24,9 @@ FAST = "--recipe", "fast", "--epochs", 60
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 15)), min_size=1, max_size=60))
 def test_no_thing_is_ever_on_two_sides(rows):
-    labels, things = np.array(rows).T
-    for sides in (folds.assign(labels, things), folds.held_out(labels, things, 0.3, seed=0)):
-        assert all(len(set(sides[things == thing])) == 1 for thing in things)
+    labels, groups = np.array(rows).T
+    for sides in (folds.assign(labels, groups), folds.held_out(labels, groups, 0.3, seed=0)):
+        assert all(len(set(sides[groups == group])) == 1 for group in groups)
 
 
 def test_each_fold_is_scored_as_a_model_trained_without_it_scores_it(tmp_path):

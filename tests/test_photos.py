@@ -22,7 +22,7 @@ from support import (
 
 from fashionlab import load_run
 from fashionlab.data import sources
-from fashionlab.encoders import copies
+from fashionlab.encoders import duplicates
 from fashionlab.encoders.features import Features
 from fashionlab.encoders.pretrained import DINOV2, NETWORKS
 
@@ -49,8 +49,8 @@ def test_photographs_train_the_tutorials_layer_to_honest_probabilities(output):
     assert saved["input"]["features"] == str(NETWORKS[network])
     assert saved["data"]["test_counts"] == saved["data"]["train_counts"] == [10] * 3
     assert saved["metrics"]["accuracy"] > 0.85
-    sureness = np.load(output / "run.npz")["probabilities"].max(axis=1).mean()
-    assert sureness == pytest.approx(saved["metrics"]["accuracy"], abs=0.1)
+    confidence = np.load(output / "run.npz")["probabilities"].max(axis=1).mean()
+    assert confidence == pytest.approx(saved["metrics"]["accuracy"], abs=0.1)
     # So that a program written for other features cannot load them by mistake.
     assert [file.name for file in output.glob("*.pth")] == [f"{network}_logistic_model.pth"]
 
@@ -87,9 +87,9 @@ def test_only_new_pictures_cost_and_copies_are_one_thing(photos, tmp_path, monke
         another_shot(file, random).save(file.with_stem(f"{n} again"))
     dataset = load(data)
     assert len(viewed) == 9
-    thing = dict(zip(dataset.train.files, dataset.train.things, strict=True))
-    assert all(thing[file] == thing[file.with_stem(file.stem.split()[0])] for file in thing)
-    assert len(set(thing.values())) >= 28  # of the 30: some silhouettes are very alike
+    group = dict(zip(dataset.train.files, dataset.train.groups, strict=True))
+    assert all(group[file] == group[file.with_stem(file.stem.split()[0])] for file in group)
+    assert len(set(group.values())) >= 28  # of the 30: some silhouettes are very alike
 
 
 def test_near_copies_that_cross_the_users_own_split_are_counted(photos, sample, tmp_path):
@@ -108,15 +108,15 @@ def test_all_that_a_fixed_camera_takes_is_not_one_thing():
         view[top : top + 20, left : left + 20] = 255
     rows = np.float32(random.normal(size=768) + 0.05 * random.normal(size=(2, 768)).repeat(6, 0))
     thumbnails, hashes = (
-        np.array(list(map(copies.thumbnail, views))),
+        np.array(list(map(duplicates.thumbnail, views))),
         np.arange(12, dtype=np.uint64),
     )
-    assert len(set(copies.things(rows, hashes, thumbnails, 0.78))) == 12
+    assert len(set(duplicates.groups(rows, hashes, thumbnails, 0.78))) == 12
 
 
 def test_a_picture_is_known_by_its_file_however_it_is_resized(photos, home, monkeypatch, tmp_path):
     def known():
-        return [each.known_as for each in Features(DINOV2).prepare([photos / "bag" / "0.jpg"])]
+        return [each.content_hash for each in Features(DINOV2).prepare([photos / "bag" / "0.jpg"])]
 
     before, real = known(), Features.view
     shutil.rmtree(home / "cache")
@@ -180,8 +180,8 @@ def test_several_shots_of_each_item_do_not_make_strangers_of_new_items(network):
     items, new_items = kinds[labels] + 0.7 * random.normal(size=(2, 60, 768))
     shots = items.repeat(5, axis=0) + 0.3 * random.normal(size=(300, 768))
     encoder = Features(network).fitted(shots, labels.repeat(5), np.arange(60).repeat(5))
-    assert encoder.are_fit(new_items).mean() > 0.9
-    assert not encoder.are_fit(kinds[3:]).any()
+    assert encoder.in_distribution(new_items).mean() > 0.9
+    assert not encoder.in_distribution(kinds[3:]).any()
 
 
 @pytest.mark.parametrize("network", NETWORKS.values(), ids=NETWORKS)
@@ -192,7 +192,9 @@ def test_a_few_pictures_are_enough_to_turn_strangers_away(network, classes, each
         kinds = random.normal(size=(classes + 20, 768))
         items, new_items = kinds[labels] + 2 * random.normal(size=(2, len(labels), 768))
         encoder = Features(network).fitted(items, labels, np.arange(len(labels)))
-        passed.append([encoder.are_fit(rows).mean() for rows in (new_items, kinds[classes:])])
+        passed.append(
+            [encoder.in_distribution(rows).mean() for rows in (new_items, kinds[classes:])]
+        )
     own, strangers = np.mean(passed, axis=0)
     assert 1 - own < 1.5 / len(labels)  # a new one is the least typical of N + 1 once in N + 1
     assert strangers < 0.1

@@ -96,9 +96,13 @@ def test_any_way_of_saving_gives_the_plain_pictures_answer(name, boot, classifie
 
 def test_one_picture_needs_no_list(boot, classifier):
     grey, colours = np.asarray(boot), np.asarray(boot.convert("RGB"))
-    forms = [boot, grey, grey[..., None], grey[None], colours, colours.transpose(2, 0, 1)]
-    forms += [torch.tensor(forms[-1]) / 255, grey.astype(np.uint16), grey.astype(np.uint16) * 257]
-    for picture in forms:
+    from_arrays = [boot, grey, grey[..., None], grey[None], colours, colours.transpose(2, 0, 1)]
+    from_arrays += [
+        torch.tensor(from_arrays[-1]) / 255,
+        grey.astype(np.uint16),
+        grey.astype(np.uint16) * 257,
+    ]
+    for picture in from_arrays:
         assert classifier.predict(picture) == classifier.predict([boot])
 
 

@@ -241,7 +241,7 @@ def test_the_test_is_taken_without_tf32_whatever_the_user_has_set(chosen, sample
         return model(X)
 
     X, y = tensors(sample.train, 50)
-    experiments.run(train, [replace(TUTORIAL, epochs=1)], (X, y)).examine(test, X)
+    experiments.run(train, [replace(TUTORIAL, epochs=1)], (X, y)).test(test, X)
     assert (set(seen), convolutions.fp32_precision) == ({"ieee"}, chosen)
 
 

@@ -5,40 +5,44 @@ from statistics import fmean
 
 from fashionlab.evaluation import wilson_interval
 from fashionlab.paths import OUTPUT_DIR, write_replaceable
-from fashionlab.plots import choosing, style
-from fashionlab.runs.comparing import Contest, contests
+from fashionlab.plots import comparisons, style
+from fashionlab.runs.comparing import Comparison, by_test_set
 from fashionlab.runs.folder import runs_under
 from fashionlab.text import table
 
 
 def main(folders: list[Path]) -> None:
-    found = contests(runs_under(folders or [OUTPUT_DIR]))
+    found = by_test_set(runs_under(folders or [OUTPUT_DIR]))
     if len(found) > 1:
         print("These runs were tested on different data, so each test set is ranked on its own.\n")
-    for contest in found:
-        parts = [contest.heading, contest.runs[0].record.notice, table(contest.results(), left=2)]
-        print("\n".join(filter(None, parts + contest.remarks())), end="\n\n")
-        if differences := contest.differences():
+    for comparison in found:
+        parts = [
+            comparison.heading,
+            comparison.runs[0].record.notice,
+            table(comparison.results(), left=2),
+        ]
+        print("\n".join(filter(None, parts + comparison.remarks())), end="\n\n")
+        if differences := comparison.differences():
             print(table(differences), end="\n\n")
     save_plot(found, OUTPUT_DIR)
 
 
-def save_plot(found: list[Contest], folder: Path) -> bytes:
+def save_plot(found: list[Comparison], folder: Path) -> bytes:
     panels = [
         (c.heading, "Validation" if c.on_validation else "Test", _standings(c)) for c in found
     ]
-    content = style.rendered(choosing.comparison(panels))
+    content = style.rendered(comparisons.comparison(panels))
     write_replaceable(folder / "comparison.png", content)
     print(f"Plot saved: {folder / 'comparison.png'}")
     return content
 
 
-def _standings(contest: Contest) -> list[choosing.Standing]:
-    standings, on_validation = [], contest.on_validation
-    for family in contest.families:
-        seeds = family.accuracies(on_validation) or [float("nan")]
-        interval = wilson_interval(fmean(seeds), family.trials(on_validation))
-        name = f"{family.record.model.title[:32]}\n{family.name[-32:]}"
-        result = family.figure(on_validation)
-        standings.append(choosing.Standing(name, fmean(seeds), interval, seeds, result))
+def _standings(comparison: Comparison) -> list[comparisons.RunRow]:
+    standings, on_validation = [], comparison.on_validation
+    for group in comparison.seed_groups:
+        seeds = group.accuracies(on_validation) or [float("nan")]
+        interval = wilson_interval(fmean(seeds), group.trials(on_validation))
+        name = f"{group.record.model.title[:32]}\n{group.name[-32:]}"
+        result = group.figure(on_validation)
+        standings.append(comparisons.RunRow(name, fmean(seeds), interval, seeds, result))
     return standings

@@ -28,8 +28,8 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
         _keep_freed_memory()
         remember_text(main.__code__.co_filename)
         _drop_missing_backend()
-        output: Any = Forgiving(sys.stdout)
-        errors: Any = Forgiving(sys.stderr)
+        output: Any = SafeStream(sys.stdout)
+        errors: Any = SafeStream(sys.stderr)
         with collecting_seldom(), redirect_stdout(output), redirect_stderr(errors):
             try:
                 main()
@@ -91,7 +91,7 @@ def _drop_missing_backend() -> None:
         del os.environ["MPLBACKEND"]
 
 
-class Forgiving:
+class SafeStream:
     """A stream whose troubles never cost the job."""
 
     def __init__(self, stream: TextIO) -> None:

@@ -46,7 +46,7 @@ def draw_preview(path: Path, answers: list[Answer], classifier: Classifier) -> N
     legible = dict(zip(names, fonts.legible(names), strict=True))
     for source, prepared, said in answers[:PREVIEWED]:
         ranked = {legible[name]: share for name, share in said.probabilities.items()}
-        lines = ["A stranger"] * bool(said.doubt) + replace(said, probabilities=ranked).top(3)
+        lines = ["A stranger"] * bool(said.rejection) + replace(said, probabilities=ranked).top(3)
         is_file = isinstance(source, Path)  # and no row of a CSV
         given = source if is_file else prepared.row
         seen = classifier.encoder.view(source) if is_file else prepared.row

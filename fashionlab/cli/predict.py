@@ -40,8 +40,8 @@ def main(
             for table in group:
                 job.table(table)
 
-    if doubt := max((answer.prediction.doubt for answer in job.answers), default=""):
-        print(f"'{doubt}' catches most hats among garments, not a skirt among dresses.")
+    if rejection := max((answer.prediction.rejection for answer in job.answers), default=""):
+        print(f"'{rejection}' catches most hats among garments, not a skirt among dresses.")
     for failure in job.failures:
         note(f"error: {failure}")
     if csv and job.answers:
@@ -115,5 +115,5 @@ class Job:
         self.answers += answers
         if labels is not None:
             print(scoring.accuracy(classifier, str(path), "rows", answers, labels))
-        if odd := classifier.encoder.oddity(rows, labels):
+        if odd := classifier.encoder.transformation(rows, labels):
             print(f"Warning: beside the training images, those in {path} look {odd}.")

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from fashionlab import text
 from fashionlab.errors import UserError
 from fashionlab.paths import OUTPUT_DIR, write_replaceable
-from fashionlab.runs import prose
+from fashionlab.runs import reporting
 from fashionlab.runs.folder import REPORT, Run, is_report, runs_under
 from fashionlab.runs.record import OWN_SCALING
 
@@ -40,18 +40,18 @@ def _one(run: Run, top: Path) -> None:
 
 def _several(runs: list[Run], tops: list[Path]) -> None:
     from fashionlab.cli import compare  # Matplotlib is slow to import
-    from fashionlab.plots import choosing, style
-    from fashionlab.runs.comparing import contests
+    from fashionlab.plots import comparisons, style
+    from fashionlab.runs.comparing import by_test_set
 
-    found = contests(runs)
+    found = by_test_set(runs)
     plots = {"comparison": compare.save_plot(found, OUTPUT_DIR)}
-    for at, contest in enumerate(found):
-        histories = {f.name: f.record.history for f in contest.families if f.record.history}
+    for at, comparison in enumerate(found):
+        histories = {f.name: f.record.history for f in comparison.seed_groups if f.record.history}
         if histories:
-            plots[f"curves{at}"] = style.rendered(choosing.overlaid_curves(histories))
+            plots[f"curves{at}"] = style.rendered(comparisons.overlaid_curves(histories))
     places = [Path(os.path.commonpath(tops)), *tops, *(run.folder for run in runs)]
     notices = dict.fromkeys(run.record.notice for run in runs if run.record.notice)
-    _write(OUTPUT_DIR / "comparison.html", places, contests=found, plots=plots, notices=notices)
+    _write(OUTPUT_DIR / "comparison.html", places, comparisons=found, plots=plots, notices=notices)
 
 
 def _write(target: Path, places: list[Path], **facts: Any) -> None:
@@ -61,7 +61,9 @@ def _write(target: Path, places: list[Path], **facts: Any) -> None:
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     notes = [_notes(place / NOTES) for place in dict.fromkeys(places) if (place / NOTES).is_file()]
-    page = templates.get_template(target.name).render(prose=prose, text=text, notes=notes, **facts)
+    page = templates.get_template(target.name).render(
+        reporting=reporting, text=text, notes=notes, **facts
+    )
     write_replaceable(target, page.encode("utf-8", "replace"))
     print(f"Report saved: {target}")
 

@@ -29,16 +29,16 @@ def label_of(folders: tuple[str, ...], classes: Classes) -> int | None:
 
 
 def accuracy(
-    classifier: Classifier, place: str, things: str, answers: list[Answer], labels: Labels
+    classifier: Classifier, place: str, noun: str, answers: list[Answer], labels: Labels
 ) -> str:
     names, predictions = classifier.classes.names, [answer.prediction for answer in answers]
     right = np.array([each.name for each in predictions]) == np.array(names)[labels]
     hits, total = int(right.sum()), len(labels)
     lines = [f"\nAccuracy on {place}: {percent(hits / total, total)} ({hits:,} of {total:,})"]
-    lines.append(_trained_on(classifier, answers, things))
-    if unfit := sum(each.label is None for each in predictions):
-        how = "by their likeliest class" if classifier.encoder.ranks_unfit else "as wrong"
-        lines.append(f"{unfit:,} got '{classifier.encoder.unfit}', and count {how}.")
+    lines.append(_trained_on(classifier, answers, noun))
+    if rejected := sum(each.label is None for each in predictions):
+        how = "by their likeliest class" if classifier.encoder.ranks_rejected else "as wrong"
+        lines.append(f"{rejected:,} got '{classifier.encoder.rejection}', and count {how}.")
     # On one class's pictures, always naming it is no fair rival.
     chance = np.bincount(labels).max() / total if np.ptp(labels) else 1 / len(names)
     if total >= 10 and is_near_baseline(hits / total, total, chance):
@@ -54,16 +54,16 @@ def accuracy(
     return "\n".join([*lines, table(rows), ""])
 
 
-def _trained_on(classifier: Classifier, answers: list[Answer], things: str) -> str:
+def _trained_on(classifier: Classifier, answers: list[Answer], noun: str) -> str:
     if classifier.run is None:
-        return f"Bare weights do not say whether these {things} were in their training data."
+        return f"Bare weights do not say whether these {noun} were in their training data."
     rows, hashes, _ = map(np.array, zip(*(answer.prepared for answer in answers), strict=True))
-    copies = classifier.encoder.are_copies(rows)
+    copies = classifier.encoder.are_duplicates(rows)
     seen = (np.isin(hashes, classifier.run.arrays["train_hashes"]) | copies).sum()
-    sentence = f"{seen:,} of these {len(answers):,} {things} were in the"
+    sentence = f"{seen:,} of these {len(answers):,} {noun} were in the"
     if not classifier.run.record.data.rows_are_known:
         return f"{sentence} training set. The script took rows of its own, and did not say which."
     if not seen:
-        return f"None of these {things} were in the model's training data."
+        return f"None of these {noun} were in the model's training data."
     is_unfair = seen > len(answers) / 100
     return f"{sentence} model's training data{', so this is not a fair test' if is_unfair else ''}."

@@ -19,9 +19,9 @@ MAX_SHARED = 0.1
 def checked(
     train: Split, test: Split | None, place: Path, classes: Classes, encoder: Encoder
 ) -> Dataset:
-    encoder = encoder.fitted(train.images, train.labels, train.known_things)
+    encoder = encoder.fitted(train.images, train.labels, train.known_groups)
     dataset = Dataset(train, test or train, place.resolve(), classes, encoder, _naming(classes))
-    dataset.doubts.extend(_filed_twice([train, test] if test else [train]))
+    dataset.reader_warnings.extend(_filed_twice([train, test] if test else [train]))
     if not test:
         return _in_folds(dataset)
 
@@ -36,23 +36,23 @@ def checked(
             f"{place}: {dataset.overlap}, so the test would flatter the model. {advice}"
         )
     if test.files:
-        near = np.isin(test.things, train.things) & ~np.isin(test.hashes, train.hashes)
+        near = np.isin(test.groups, train.groups) & ~np.isin(test.hashes, train.hashes)
         if names := [f"{file.parent.name}/{file.name}" for file in test.take(near).files]:
-            dataset.doubts.append(
+            dataset.reader_warnings.append(
                 f"{len(names):,} of the {len(test):,} test images look like near copies of "
                 f"training images: {some(names, 3)}. If they are, the test flatters the model."
             )
-    if odd := encoder.oddity(test.images, test.labels):
-        dataset.doubts.append(f"beside the training images, the test images look {odd}.")
+    if odd := encoder.transformation(test.images, test.labels):
+        dataset.reader_warnings.append(f"beside the training images, the test images look {odd}.")
     return dataset
 
 
 def _in_folds(dataset: Dataset) -> Dataset:
     rows, names = dataset.train, dataset.classes.names
-    found = folds.assign(rows.labels, rows.things)
+    found = folds.assign(rows.labels, rows.groups)
     dataset = replace(dataset, test=rows.take(found != folds.UNTESTED), folds=found)
     if lone := np.setdiff1d(rows.labels, dataset.test.labels).tolist():
-        dataset.doubts.append(
+        dataset.reader_warnings.append(
             f"{some([names[label] for label in lone])} cannot be tested: in each, all the pictures "
             "show one thing, as a burst does. They are trained on. Add other things or places."
         )
@@ -66,8 +66,8 @@ def _filed_twice(splits: list[Split]) -> list[str]:
     first: dict[int, tuple[Path, int]] = {}
     pairs = []
     for split in splits:
-        for file, known_as, label in zip(split.files, split.hashes, split.labels, strict=False):
-            other, its_label = first.setdefault(known_as, (file, label))
+        for file, content_hash, label in zip(split.files, split.hashes, split.labels, strict=False):
+            other, its_label = first.setdefault(content_hash, (file, label))
             if its_label != label:
                 pairs.append(f"{other} and {file}")
     return [f"the same picture is filed under two classes: {some(pairs, 5)}."] if pairs else []

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fashionlab.arrays import Labels, spread
+from fashionlab.arrays import Labels, evenly_spaced
 from fashionlab.data import clothes
 from fashionlab.data.files import DataFile
 from fashionlab.data.table import MAX_CLASSES, Table, is_number, number
-from fashionlab.encoders.likeness import ENOUGH
+from fashionlab.encoders.similarity import ENOUGH
 from fashionlab.errors import UserError
 from fashionlab.text import some
 
@@ -89,7 +89,7 @@ def holds_clothes(table: Table) -> bool:
     known = np.flatnonzero(labels >= 0)
     if len(known) <= len(labels) / 2:
         return False
-    rows = known[spread(len(known), ENOUGH)]
+    rows = known[evenly_spaced(len(known), ENOUGH)]
     return clothes.are_clothes(table.images[rows], labels[rows])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from fashionlab.arrays import Images, Labels
 from fashionlab.data import idx
 from fashionlab.data.files import DataFile
-from fashionlab.encoders.likeness import CLEARLY, class_means, fit, standardised
+from fashionlab.encoders.similarity import CLEARLY, class_means, correlations, standardised
 
 SAMPLE_DIR = Path(__file__).parent / "sample"
 # Clothes are as like their class's mean as the sample's are. A blurry 0 is 0.8 as like a T-shirt.
@@ -24,12 +24,14 @@ def are_clothes(images: Images, labels: Labels) -> bool:
     """Whether they look like the bundled sample's images of the same labels."""
     clothes, kinds = some_clothes()
     means = class_means(clothes, kinds, 10)
-    usual = np.bincount(kinds, fit(standardised(clothes), kinds, means)) / np.bincount(kinds)
+    usual = np.bincount(kinds, correlations(standardised(clothes), kinds, means)) / np.bincount(
+        kinds
+    )
     luck = 0.25 / np.sqrt(len(labels))
     least = (LEAST_SHARE - luck) * usual[labels].mean()
-    if fit(standardised(images), labels, means).mean() < least:
+    if correlations(standardised(images), labels, means).mean() < least:
         return False
     # Garments are all somewhat alike, so see also that no class is plainly another one.
     common = np.flatnonzero(np.bincount(labels) >= 20)
-    likeness = standardised(class_means(images, labels, 10)) @ standardised(means).T
-    return all(likeness[label, label] > likeness[label].max() - CLEARLY / 2 for label in common)
+    similarity = standardised(class_means(images, labels, 10)) @ standardised(means).T
+    return all(similarity[label, label] > similarity[label].max() - CLEARLY / 2 for label in common)

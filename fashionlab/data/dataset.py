@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fashionlab.arrays import PIXELS, Hashes, Labels, Rows, row_hashes
 from fashionlab.data.classes import CLOTHES, Classes
 from fashionlab.encoders.encoder import Encoder
-from fashionlab.encoders.pixels import Pixels, things_in
+from fashionlab.encoders.pixels import Pixels, groups_in
 from fashionlab.folds import UNTESTED
 from fashionlab.text import some
 
@@ -35,22 +35,22 @@ class Split:
     images: Rows  # unscaled
     labels: Labels
     files: list[Path] = field(default_factory=list)  # if each image came from a file of its own
-    known_as: Hashes | None = None  # if its reader said; else an image is known by its row
-    known_things: Hashes | None = None
+    content_hash: Hashes | None = None  # if its reader said; else an image is known by its row
+    known_groups: Hashes | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @cached_property
     def hashes(self) -> Hashes:
-        return row_hashes(self.images) if self.known_as is None else self.known_as
+        return row_hashes(self.images) if self.content_hash is None else self.content_hash
 
     @cached_property
-    def things(self) -> Hashes:
+    def groups(self) -> Hashes:
         """Equal for the images that show one thing."""
-        if self.known_things is None:
-            return things_in(self.images, self.hashes)
-        return self.known_things
+        if self.known_groups is None:
+            return groups_in(self.images, self.hashes)
+        return self.known_groups
 
     @cached_property
     def fingerprint(self) -> str:
@@ -69,8 +69,8 @@ class Split:
         if np.array_equal(rows, np.arange(len(self))):
             return self
         files = [self.files[row] for row in rows] if self.files else []
-        things = None if self.known_things is None else self.things[rows]
-        return Split(self.images[rows], self.labels[rows], files, self.hashes[rows], things)
+        groups = None if self.known_groups is None else self.groups[rows]
+        return Split(self.images[rows], self.labels[rows], files, self.hashes[rows], groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Dataset:
     classes: Classes = CLOTHES
     encoder: Encoder = field(default_factory=Pixels)
     notes: list[str] = field(default_factory=list)  # what the readers decided
-    doubts: list[str] = field(default_factory=list)  # what they saw that could mislead
+    reader_warnings: list[str] = field(default_factory=list)  # what they saw that could mislead
     # With no test set, each training row's fold. `test` is then those rows again.
     folds: NDArray[np.int64] | None = None
     source: str = "folder"
@@ -92,7 +92,7 @@ class Dataset:
         if self.folds is None:
             return self
         train, test = self.train.take(self.folds != 0), self.train.take(self.folds == 0)
-        encoder = self.encoder.fitted(train.images, train.labels, train.known_things)
+        encoder = self.encoder.fitted(train.images, train.labels, train.known_groups)
         return replace(self, train=train, test=test, encoder=encoder, folds=None)
 
     @property
@@ -115,7 +115,7 @@ class Dataset:
         if unseen := np.setdiff1d(self.test.labels, self.train.labels).tolist():
             names = some([self.classes.names[label] for label in unseen])
             found.append(f"the test set has {names}, but no training image does.")
-        return list(dict.fromkeys(found + self.doubts))
+        return list(dict.fromkeys(found + self.reader_warnings))
 
     @property
     def fingerprint(self) -> str:

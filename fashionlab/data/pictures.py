@@ -50,13 +50,13 @@ def read(top: Path, features: Encoder) -> Dataset:
 
     table = _table(entries, np.array([each.row for each in prepared]))
     found = classes.of([table], listing)
-    hashes, things = np.array([each.known_as for each in prepared]), encoder.things(prepared)
-    rows = Split(table.images, found.labels_of(table), [e.file for e in entries], hashes, things)
+    hashes, groups = np.array([each.content_hash for each in prepared]), encoder.groups(prepared)
+    rows = Split(table.images, found.labels_of(table), [e.file for e in entries], hashes, groups)
     is_test = np.array([entry.split != "train" for entry in entries])
     if isinstance(encoder, Pixels):
-        encoder.look = framing.Look(found.are_clothes)
+        encoder.style = framing.ImageStyle(found.are_clothes)
     dataset = checked(rows.take(~is_test), rows.take(is_test), top, found, encoder)
-    if (count := len(np.unique(rows.things))) < len(rows):
+    if (count := len(np.unique(rows.groups))) < len(rows):
         dataset.notes.append(f"{len(rows):,} photographs of about {count:,} different things.")
     return dataset
 

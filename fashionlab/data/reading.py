@@ -21,7 +21,7 @@ from fashionlab.data.files import ZIPS, DataFile, contents, unpacked
 from fashionlab.data.layout import split_in
 from fashionlab.data.table import Label, Table
 from fashionlab.encoders.encoder import Encoder
-from fashionlab.encoders.framing import Look
+from fashionlab.encoders.framing import ImageStyle
 from fashionlab.encoders.pixels import Pixels
 from fashionlab.errors import UserError, explain
 from fashionlab.paths import checksum
@@ -92,10 +92,10 @@ def _read_tables(reader: Reader, copies: list[list[DataFile]], listing: DataFile
     tables, hashes = _cached(files, partial(_parsed, reader, copies))
     found = classes.of(tables, listing)
     train, *test = (
-        Split(table.images, found.labels_of(table), known_as=known_as)
-        for table, known_as in zip(tables, hashes, strict=True)
+        Split(table.images, found.labels_of(table), content_hash=content_hash)
+        for table, content_hash in zip(tables, hashes, strict=True)
     )
-    encoder = Pixels(Look(found.are_clothes))
+    encoder = Pixels(ImageStyle(found.are_clothes))
     dataset = checked(train, test[0] if test else None, files[0].path.parent, found, encoder)
     for name, table in zip(("Training", "Test"), tables, strict=False):
         if table.remark:

@@ -38,7 +38,7 @@ def load(source: str | None, features: str = "siglip", device: str = "auto") -> 
     elif source in SERVERS:
         dataset = _on_disk(source) or _download(source)
     elif user_path(source).exists():
-        encoder = Features(NETWORKS[features], device, may_round=True)
+        encoder = Features(NETWORKS[features], device, allow_bfloat16=True)
         dataset = reading.read(user_path(source), encoder)
     else:
         raise UserError(f"no folder {source}. The data is kaggle, zalando, sample or a folder.")

@@ -12,10 +12,10 @@ class Backbone(nn.Module):
     def __init__(self, network: pretrained.Pretrained, **settings: str) -> None:
         super().__init__()
         self.model, self.has_token = pretrained.load(network, **settings), bool(network.token)
-        self.mean, self.spread = map(torch.tensor, network.colours)
+        self.mean, self.std = map(torch.tensor, network.colours)
 
     def forward(self, views: Tensor) -> Tensor:
-        colours = ((views / 255 - self.mean) / self.spread).permute(0, 3, 1, 2)
+        colours = ((views / 255 - self.mean) / self.std).permute(0, 3, 1, 2)
         output = self.model(colours.to(self.model.device, self.model.dtype))
         rows: Tensor = output.pooler_output.float()
         if self.has_token:  # DINOv2's describes the whole picture. Its mean patch adds the detail.

@@ -31,7 +31,7 @@ class Input(Struct):
 
 class Prepared(NamedTuple):
     row: NDArray[Any]
-    known_as: np.uint64  # the same picture always gets the same number
+    content_hash: np.uint64  # the same picture always gets the same number
     thumbnail: NDArray[np.uint8]
 
 
@@ -40,22 +40,22 @@ class Encoder(ABC):
     view_shape: tuple[int, ...]
     prefix: str  # of the weights' file
     mean: Any
-    spread: Any
+    std: Any
     recipe_changes: ClassVar[dict[str, Any]]  # what training on such rows needs
-    unfit: ClassVar[str]  # what a picture is called that is not fit to classify
-    ranks_unfit: ClassVar[bool]  # whether its likeliest class is still worth knowing
-    covers: ClassVar[int]  # steps across a heat map
+    rejection: ClassVar[str]  # what a picture is called that is not fit to classify
+    ranks_rejected: ClassVar[bool]  # whether its likeliest class is still worth knowing
+    occlusion_steps: ClassVar[int]  # steps across a heat map
 
     def scale(self, rows: Rows) -> NDArray[np.float32]:
         """Rows as a model takes them."""
-        X: NDArray[np.float32] = np.divide(rows, self.spread, dtype=np.float32)
+        X: NDArray[np.float32] = np.divide(rows, self.std, dtype=np.float32)
         if np.any(self.mean):
-            X -= self.mean / self.spread
+            X -= self.mean / self.std
         return X
 
-    def moments(self, rows: Rows) -> tuple[Any, Any]:
+    def mean_and_std(self, rows: Rows) -> tuple[Any, Any]:
         """The `mean` and the `spread` that it would scale by, if these were its training rows."""
-        return self.mean, self.spread
+        return self.mean, self.std
 
     @abstractmethod
     def view(self, picture: Any) -> NDArray[np.uint8]:
@@ -70,25 +70,25 @@ class Encoder(ABC):
         """Each picture's row, or why it has none."""
 
     @abstractmethod
-    def fitted(self, rows: Rows, labels: Labels, things: Hashes | None) -> Self:
+    def fitted(self, rows: Rows, labels: Labels, groups: Hashes | None) -> Self:
         """One that knows these training rows, and so can scale and judge others."""
 
     @abstractmethod
-    def are_fit(self, rows: Rows) -> NDArray[np.bool_]:
+    def in_distribution(self, rows: Rows) -> NDArray[np.bool_]:
         """Whether each is like enough to the training rows to be given a class."""
 
     @abstractmethod
     def describe(self) -> tuple[Input, Arrays]:
         """What a run must store to make this encoder again."""
 
-    def things(self, prepared: list[Prepared]) -> Hashes | None:
+    def groups(self, prepared: list[Prepared]) -> Hashes | None:
         """A number for each picture that its copies share, unless equal rows tell well enough."""
         return None
 
-    def are_copies(self, rows: Rows) -> NDArray[np.bool_]:
+    def are_duplicates(self, rows: Rows) -> NDArray[np.bool_]:
         """Whether each is a training picture that is known by another number."""
         return np.zeros(len(rows), bool)
 
-    def oddity(self, rows: Images, labels: Labels | None) -> str:
+    def transformation(self, rows: Images, labels: Labels | None) -> str:
         """How they were turned or inverted, beside the training rows, if that is plain."""
         return ""

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from fashionlab import cache, folds
-from fashionlab.arrays import Arrays, Hashes, Labels, Rows, spread, unit
-from fashionlab.encoders import copies, opening
+from fashionlab.arrays import Arrays, Hashes, Labels, Rows, evenly_spaced, normalised
+from fashionlab.encoders import duplicates, opening
 from fashionlab.encoders.encoder import Encoder, Input, Prepared
 from fashionlab.encoders.pretrained import NETWORKS, SIGLIP, Pretrained
 from fashionlab.errors import UserError, note
@@ -34,9 +34,9 @@ class Features(Encoder):
     device: str = "auto"
     # Training may use bfloat16, at three times the speed. An answer is computed in float32, so
     # that it is the same on every processor and in an exported model.
-    may_round: bool = False
+    allow_bfloat16: bool = False
     mean: Any = 0
-    spread: Any = 1
+    std: Any = 1
     known: Arrays = field(default_factory=dict)  # the directions of the training rows and classes
     stranger_below: float | None = None
 
@@ -44,8 +44,8 @@ class Features(Encoder):
     # Chosen on 5 to 80 training pictures a class of clothes and of hands. With so few steps, a
     # random start never washes out, and the scores stay too small to read as probabilities.
     recipe_changes: ClassVar = {"balanced": True, "zero_start": True, "fit_temperature": True}
-    unfit, ranks_unfit = "unlike the training pictures", True
-    covers = 8
+    rejection, ranks_rejected = "unlike the training pictures", True
+    occlusion_steps = 8
 
     def __post_init__(self) -> None:
         # Both networks give 768 numbers, so only this name keeps their weights apart.
@@ -60,7 +60,7 @@ class Features(Encoder):
         return cls(
             network,
             mean=arrays.get("feature_mean", 0),
-            spread=arrays.get("feature_spread", 1),
+            std=arrays.get("feature_spread", 1),
             known={k: v.astype(np.float32) for k, v in arrays.items() if k.endswith("_directions")},
             stranger_below=stored.stranger_below,
         )
@@ -69,7 +69,7 @@ class Features(Encoder):
         scaling = "(feature - mean) / spread"
         stored = Input((WIDTH,), "float32", scaling, str(self.network), self.stranger_below)
         arrays = {name: directions.astype(np.float16) for name, directions in self.known.items()}
-        return stored, arrays | {"feature_mean": self.mean, "feature_spread": self.spread}
+        return stored, arrays | {"feature_mean": self.mean, "feature_spread": self.std}
 
     def view(self, picture: Any) -> NDArray[np.uint8]:
         image = Image.fromarray(opening.opened(picture))
@@ -82,14 +82,20 @@ class Features(Encoder):
         from fashionlab.encoders import backbone
 
         device = devices.pick(self.device)
-        dtype = torch.bfloat16 if self.may_round and devices.has_bfloat16(device) else torch.float32
+        dtype = (
+            torch.bfloat16
+            if self.allow_bfloat16 and devices.has_bfloat16(device)
+            else torch.float32
+        )
         return backbone.loaded(self.network, device, dtype)
 
     def prepare(self, pictures: Sequence[Any]) -> Iterator[Prepared | UserError]:
         """A file's features are computed once, and kept under its content."""
         digests = [_digest(picture) for picture in pictures]
         entries = [
-            cache.entry(self.prefix, str(self.network), self.may_round, digest) if digest else None
+            cache.entry(self.prefix, str(self.network), self.allow_bfloat16, digest)
+            if digest
+            else None
             for digest in digests
         ]
         kept = [cache.load(entry) if entry else None for entry in entries]
@@ -101,7 +107,7 @@ class Features(Encoder):
                 if isinstance(result, UserError):
                     yield result
                 else:
-                    yield Prepared(known_as=np.uint64(int(digest[:16] or "0", 16)), **result)
+                    yield Prepared(content_hash=np.uint64(int(digest[:16] or "0", 16)), **result)
 
     def _compute(self, jobs: list[tuple[Any, Path | None]]) -> Any:
         import torch
@@ -109,8 +115,8 @@ class Features(Encoder):
         from fashionlab import devices
 
         layers, cores = self.layers(), torch.get_num_threads()
-        is_rounded = next(layers.parameters()).dtype == torch.bfloat16
-        minutes = len(jobs) * self.network.seconds / cores / (3 if is_rounded else 1) / 60
+        is_bfloat16 = next(layers.parameters()).dtype == torch.bfloat16
+        minutes = len(jobs) * self.network.seconds / cores / (3 if is_bfloat16 else 1) / 60
         if minutes > 2 and not next(layers.parameters()).is_cuda:
             cost = f"{len(jobs):,} new photographs will take about {minutes:.0f} minutes, once."
             note(f"{cost} {self.network.advice}".strip())
@@ -128,69 +134,69 @@ class Features(Encoder):
         with torch.inference_mode():
             # A copy: a small tensor that is kept stops the memory around it from being used again.
             row = layers(torch.from_numpy(view)[None])[0].numpy().copy()
-        result = {"row": row, "thumbnail": copies.thumbnail(view)}
+        result = {"row": row, "thumbnail": duplicates.thumbnail(view)}
         if entry:
             cache.store(entry, **result)
         return result
 
-    def things(self, prepared: list[Prepared]) -> Hashes:
+    def groups(self, prepared: list[Prepared]) -> Hashes:
         rows, hashes, thumbnails = map(np.array, zip(*prepared, strict=True))
-        entry = cache.entry("things", str(self.network), copies.VERSION, hashes.tobytes())
+        entry = cache.entry("groups", str(self.network), duplicates.VERSION, hashes.tobytes())
         if not (found := cache.load(entry)):
-            found = {"things": copies.things(rows, hashes, thumbnails, self.network.same_thing)}
+            found = {"groups": duplicates.groups(rows, hashes, thumbnails, self.network.same_group)}
             cache.store(entry, **found)
-        return found["things"]
+        return found["groups"]
 
-    def moments(self, rows: Rows) -> tuple[Any, Any]:
+    def mean_and_std(self, rows: Rows) -> tuple[Any, Any]:
         return rows.mean(axis=0), rows.std(axis=0) + 1e-4
 
-    def fitted(self, rows: Rows, labels: Labels, things: Hashes | None) -> Self:
+    def fitted(self, rows: Rows, labels: Labels, groups: Hashes | None) -> Self:
         # How would the training pictures fare as new ones? Each fifth is judged by the rest alone:
         # a mean that included it would push it away from them, and set the bar far too low.
-        assert things is not None
-        row_folds, found = folds.assign(labels, things), list[float]()
+        assert groups is not None
+        row_folds, found = folds.assign(labels, groups), list[float]()
         for fold in np.setdiff1d(row_folds, folds.UNTESTED):
             is_held = row_folds == fold
-            rest, held = self._knowing(rows[~is_held], labels[~is_held]), rows[is_held]
-            found.extend(rest._likeness(held[spread(len(held), 200)]))
-        new = self._knowing(rows, labels)
+            rest, held = self._with_rows(rows[~is_held], labels[~is_held]), rows[is_held]
+            found.extend(rest._similarity(held[evenly_spaced(len(held), 200)]))
+        new = self._with_rows(rows, labels)
         new.stranger_below = float(np.percentile(found, FALSE_ALARMS)) if found else None
         return new
 
-    def are_fit(self, rows: Rows) -> NDArray[np.bool_]:
+    def in_distribution(self, rows: Rows) -> NDArray[np.bool_]:
         if self.stranger_below is None:
             return np.ones(len(rows), bool)
-        return self._likeness(rows) >= self.stranger_below
+        return self._similarity(rows) >= self.stranger_below
 
-    def are_copies(self, rows: Rows) -> NDArray[np.bool_]:
+    def are_duplicates(self, rows: Rows) -> NDArray[np.bool_]:
         return self._nearest(self._directions(rows)) > self.network.copy
 
-    def _knowing(self, rows: Rows, labels: Labels) -> Self:
+    def _with_rows(self, rows: Rows, labels: Labels) -> Self:
         new = replace(self)
-        new.mean, new.spread = self.moments(rows)
+        new.mean, new.std = self.mean_and_std(rows)
         known = new._directions(rows)
         new.known = {"train_directions": known}
         if not self.network.token:  # SigLIP caught 94% of left-out hats with these, and 72% without
             sums = [known[labels == label].sum(axis=0) for label in range(labels.max() + 1)]
-            new.known["class_directions"] = unit(np.array(sums))
+            new.known["class_directions"] = normalised(np.array(sums))
         return new
 
     def _directions(self, rows: Rows) -> Rows:
-        return unit(rows[:, : self.network.token] if self.network.token else self.scale(rows))
+        return normalised(rows[:, : self.network.token] if self.network.token else self.scale(rows))
 
     def _nearest(self, directions: Rows) -> NDArray[np.float32]:
         """Each one's cosine to the training picture that is most like it."""
         known = self.known["train_directions"]
-        blocks = np.array_split(directions, len(directions) // copies.BLOCK + 1)
+        blocks = np.array_split(directions, len(directions) // duplicates.BLOCK + 1)
         return np.concatenate([(block @ known.T).max(axis=1) for block in blocks])
 
-    def _likeness(self, rows: Rows) -> NDArray[np.float32]:
+    def _similarity(self, rows: Rows) -> NDArray[np.float32]:
         """That cosine, plus the one to the nearest class if the classes are known."""
         directions = self._directions(rows)
-        likeness = self._nearest(directions)
+        similarity = self._nearest(directions)
         if (classes := self.known.get("class_directions")) is not None:
-            likeness += (directions @ classes.T).max(axis=1)
-        return likeness
+            similarity += (directions @ classes.T).max(axis=1)
+        return similarity
 
 
 def _digest(picture: Any) -> str:

@@ -19,7 +19,7 @@ SHOE_TILT = 0.15
 FLAT_TO_WORN = 0.85
 
 
-class Look(msgspec.Struct, frozen=True):
+class ImageStyle(msgspec.Struct, frozen=True):
     """What a run's training images were like. The defaults are Fashion-MNIST's."""
 
     are_clothes: bool = True
@@ -27,38 +27,38 @@ class Look(msgspec.Struct, frozen=True):
     size: int = SIDE  # the item's longest edge
 
 
-def look_of(images: Images) -> Look:
+def style_of(images: Images) -> ImageStyle:
     """For images that are not clothes."""
     squares = images[:: max(len(images) // 1000, 1)].reshape(-1, SIDE, SIDE)
     backgrounds = [_background(square) for square in squares]
     background = max(backgrounds, key=backgrounds.count)
     if background == "none" or backgrounds.count(background) < 0.9 * len(backgrounds):
-        return Look(False, "none")
+        return ImageStyle(False, "none")
     inked = (squares if background == "dark" else 255 - squares) > 0.15 * 255
     edges = np.maximum(inked.any(axis=1).sum(axis=1), inked.any(axis=2).sum(axis=1))
-    return Look(False, background, max(int(np.median(edges)), 1))
+    return ImageStyle(False, background, max(int(np.median(edges)), 1))
 
 
 def is_small_and_grey(colours: Colours) -> bool:
     return colours.shape[:2] == (SIDE, SIDE) and bool(np.ptp(colours, axis=2).max() <= 2)
 
 
-def levels(colours: Colours, look: Look) -> Images:
-    if is_small_and_grey(colours) and _has_the_look(colours[..., 0], look):
+def levels(colours: Colours, style: ImageStyle) -> Images:
+    if is_small_and_grey(colours) and _has_the_style(colours[..., 0], style):
         return colours[..., 0].flatten()
-    if look.background == "none":  # the training images fill their frames
+    if style.background == "none":  # the training images fill their frames
         grey = Image.fromarray(colours).convert("L")
         return np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.LANCZOS)).flatten()
     row = screenshots.plotted(colours)
     if row is None:
-        row = _cut_out(screenshots.without_colour_bar(colours), look).reshape(PIXELS)
-    return 255 - row if look.background == "light" else row
+        row = _cut_out(screenshots.without_colour_bar(colours), style).reshape(PIXELS)
+    return 255 - row if style.background == "light" else row
 
 
-def _has_the_look(grey: Images, look: Look) -> bool:
-    if look.are_clothes:
+def _has_the_style(grey: Images, style: ImageStyle) -> bool:
+    if style.are_clothes:
         return _background(grey) == "dark"
-    return {_background(grey), look.background} != {"dark", "light"}
+    return {_background(grey), style.background} != {"dark", "light"}
 
 
 def _background(grey: Images) -> Background:
@@ -68,31 +68,31 @@ def _background(grey: Images) -> Background:
     return "light" if corners > 191 else "none"
 
 
-def _cut_out(colours: Colours, look: Look) -> Images:
+def _cut_out(colours: Colours, style: ImageStyle) -> Images:
     nothing = np.zeros((SIDE, SIDE), np.uint8)
     if min(colours.shape[:2]) < SIDE // 4:
         return nothing
     colours = cutout.without_frame(colours)
     if (background := cutout.plain_background(colours)) is not None:
-        image = _frame(cutout.from_plain(colours, background), look.size)
+        image = _frame(cutout.from_plain(colours, background), style.size)
     elif _is_noise(colours):
         return nothing
     else:
-        image = _from_scene(cutout.from_scene(colours), look)
+        image = _from_scene(cutout.from_scene(colours), style)
     if not has_item(image[None])[0]:
         if cutout.is_blank(colours) or _is_noise(colours):
             return nothing
-        image = _from_scene(cutout.from_scene(colours, centred=True), look)
+        image = _from_scene(cutout.from_scene(colours, centred=True), style)
         if not has_item(image[None])[0]:
-            image = _frame(cutout.from_difference(colours), look.size)
+            image = _frame(cutout.from_difference(colours), style.size)
     # Nearly every shoe in the dataset points left.
-    return image[:, ::-1] if look.are_clothes and _tilt(image) > POINTS_RIGHT else image
+    return image[:, ::-1] if style.are_clothes and _tilt(image) > POINTS_RIGHT else image
 
 
-def _from_scene(ink: cutout.Ink, look: Look) -> Images:
-    image = _frame(ink, look.size)
-    is_garment = look.are_clothes and abs(_tilt(image)) < SHOE_TILT
-    return _frame(ink, look.size, FLAT_TO_WORN) if is_garment else image
+def _from_scene(ink: cutout.Ink, style: ImageStyle) -> Images:
+    image = _frame(ink, style.size)
+    is_garment = style.are_clothes and abs(_tilt(image)) < SHOE_TILT
+    return _frame(ink, style.size, FLAT_TO_WORN) if is_garment else image
 
 
 def has_item(images: Images, may_be_noisy: bool = False) -> NDArray[np.bool_]:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from fashionlab.encoders import forms
+from fashionlab.encoders import from_arrays
 from fashionlab.errors import UserError, explain, reported_as
 from fashionlab.paths import user_path
 
@@ -71,7 +71,9 @@ def opened(picture: Any) -> Colours:
     """A path, a Pillow image or an array as RGB."""
     if isinstance(picture, str | Path):
         return _from_file(user_path(picture))
-    return _from_image(picture if isinstance(picture, Image.Image) else forms.as_image(picture))
+    return _from_image(
+        picture if isinstance(picture, Image.Image) else from_arrays.as_image(picture)
+    )
 
 
 def _from_file(path: Path) -> Colours:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fashionlab.arrays import PIXELS, SIDE, Arrays, Hashes, Images, Labels, Rows, row_hashes
-from fashionlab.encoders import framing, likeness, opening
+from fashionlab.encoders import framing, opening, similarity
 from fashionlab.encoders.encoder import Encoder, Input, Prepared
 from fashionlab.errors import UserError
 
@@ -18,22 +18,22 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Pixels(Encoder):
-    look: framing.Look = field(default_factory=framing.Look)
+    style: framing.ImageStyle = field(default_factory=framing.ImageStyle)
     class_means: Images = field(default_factory=lambda: np.zeros((0, PIXELS), np.uint8))
 
     column, prefix, view_shape = "pixel", "fashion", (SIDE, SIDE)
-    mean, spread = 0, 255
+    mean, std = 0, 255
     recipe_changes: ClassVar = {}
-    unfit, ranks_unfit = "no item found", False
-    covers = 14
+    rejection, ranks_rejected = "no item found", False
+    occlusion_steps = 14
 
     def describe(self) -> tuple[Input, Arrays]:
         stored = Input((PIXELS,), "float32", "pixel / 255")
-        stored.background, stored.item_size = self.look.background, self.look.size
+        stored.background, stored.item_size = self.style.background, self.style.size
         return stored, {"class_means": self.class_means}
 
     def view(self, picture: Any) -> NDArray[np.uint8]:
-        return framing.levels(opening.opened(picture), self.look).reshape(SIDE, SIDE)
+        return framing.levels(opening.opened(picture), self.style).reshape(SIDE, SIDE)
 
     def layers(self) -> nn.Module:
         from torch import nn
@@ -44,18 +44,18 @@ class Pixels(Encoder):
         for view in opening.each(self.view, pictures):
             yield view if isinstance(view, UserError) else as_prepared(view)
 
-    def fitted(self, rows: Rows, labels: Labels, things: Hashes | None) -> Self:
-        look = self.look if self.look.are_clothes else framing.look_of(rows)
-        means = likeness.class_means(rows, labels, int(labels.max()) + 1)
-        return replace(self, look=look, class_means=means)
+    def fitted(self, rows: Rows, labels: Labels, groups: Hashes | None) -> Self:
+        style = self.style if self.style.are_clothes else framing.style_of(rows)
+        means = similarity.class_means(rows, labels, int(labels.max()) + 1)
+        return replace(self, style=style, class_means=means)
 
-    def are_fit(self, rows: Rows) -> NDArray[np.bool_]:
-        return framing.has_item(rows, may_be_noisy=not self.look.are_clothes)
+    def in_distribution(self, rows: Rows) -> NDArray[np.bool_]:
+        return framing.has_item(rows, may_be_noisy=not self.style.are_clothes)
 
-    def oddity(self, rows: Images, labels: Labels | None) -> str:
+    def transformation(self, rows: Images, labels: Labels | None) -> str:
         if labels is not None and labels.max() >= len(self.class_means):
             labels = None  # some are of a class that training lacked
-        return likeness.oddity(rows, labels, self.class_means)
+        return similarity.transformation(rows, labels, self.class_means)
 
 
 def as_prepared(view: NDArray[np.uint8]) -> Prepared:
@@ -63,7 +63,7 @@ def as_prepared(view: NDArray[np.uint8]) -> Prepared:
     return Prepared(row, row_hashes(row[None])[0], view)
 
 
-def things_in(rows: Rows, hashes: Hashes) -> Hashes:
+def groups_in(rows: Rows, hashes: Hashes) -> Hashes:
     """Equal for copies and for mirror images."""
     if rows.shape[1] != PIXELS:
         return hashes

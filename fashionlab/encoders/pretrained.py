@@ -28,7 +28,7 @@ class Pretrained:
     colours: tuple[Any, Any]  # the mean and the spread of those that it was taught on
     seconds: float  # a picture, on one core without bfloat16
     # Chosen on training photographs of clothes and of hand signs: docs/performance.md says how.
-    same_thing: float  # the cosine, about the set's mean, that two shots of one thing pass
+    same_group: float  # the cosine, about the set's mean, that two shots of one thing pass
     copy: float  # the one that only a picture saved again passes
     token: int = 0  # if not 0, strangers show best in this many unscaled features
     advice: str = ""
@@ -50,7 +50,7 @@ SIGLIP = Pretrained(
     size=224,
     colours=(0.5, 0.5),
     seconds=0.45,
-    same_thing=0.78,
+    same_group=0.78,
     copy=0.92,
     advice=QUICKER,
 )
@@ -67,7 +67,7 @@ DINOV2 = Pretrained(
     size=182,
     colours=((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
     seconds=0.13,
-    same_thing=0.87,
+    same_group=0.87,
     copy=0.98,
     token=384,
 )

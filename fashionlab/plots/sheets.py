@@ -67,10 +67,10 @@ def _show(chart: Any, picture: Any, middle: float, bottom: float, side: float) -
 def _answer(evaluation: Evaluation, pictures: Pictures, row: int) -> Tile:
     actual, predicted = evaluation.labels[row], evaluation.predictions[row]
     names, picture = legible(evaluation.class_names), pictures[row]
-    sureness = f"probability {evaluation.probabilities[row, predicted]:.2f}"
+    confidence = f"probability {evaluation.probabilities[row, predicted]:.2f}"
     if actual == predicted:
-        return Tile(picture, [f"Right: {names[predicted]}", sureness], BLUE)
-    lines = [f"Wrong: {names[predicted]}", sureness, f"Truth: {names[actual]}"]
+        return Tile(picture, [f"Right: {names[predicted]}", confidence], BLUE)
+    lines = [f"Wrong: {names[predicted]}", confidence, f"Truth: {names[actual]}"]
     if isinstance(picture, Path):
         lines.append(picture.name)
     return Tile(picture, lines, ORANGE)

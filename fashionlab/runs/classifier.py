@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from fashionlab.arrays import Rows
 from fashionlab.data import columns
 from fashionlab.data.classes import Classes
-from fashionlab.encoders import cutout, forms
+from fashionlab.encoders import cutout, from_arrays
 from fashionlab.encoders.encoder import Encoder, Prepared
 from fashionlab.errors import UserError
 from fashionlab.models import score
-from fashionlab.runs import prose
+from fashionlab.runs import reporting
 from fashionlab.runs.folder import Run
 from fashionlab.training.calibration import Calibration
 
@@ -30,7 +30,7 @@ class Prediction:
     label: int | None  # None where there is no item, or it is a stranger
     name: str  # of the likeliest class, even for a stranger
     probabilities: dict[str, float]  # by class name, the likeliest first
-    doubt: str = ""  # why a picture that has probabilities has no label
+    rejection: str = ""  # why a picture that has probabilities has no label
 
     @property
     def probability(self) -> float | None:
@@ -42,7 +42,7 @@ class Prediction:
 
     def __str__(self) -> str:
         likeliest = ", ".join(self.top(3))
-        return f"{self.doubt} ({likeliest})" if self.doubt else likeliest
+        return f"{self.rejection} ({likeliest})" if self.rejection else likeliest
 
 
 class Answer(NamedTuple):
@@ -70,7 +70,7 @@ class Classifier:
         if hasattr(pictures, "columns"):
             pictures = columns.pixels_of(pictures)
         predictions = []
-        for answer in self.answers(forms.as_list(pictures)):
+        for answer in self.answers(from_arrays.as_list(pictures)):
             if isinstance(answer, UserError):
                 raise answer
             predictions.append(answer.prediction)
@@ -95,20 +95,20 @@ class Classifier:
         return [prediction for batch in batches for prediction in self._classify(batch)]
 
     def _classify(self, rows: Rows) -> Iterator[Prediction]:
-        names, unfit, scores = self.classes.names, self.encoder.unfit, self._scores(rows)
+        names, rejection, scores = self.classes.names, self.encoder.rejection, self._scores(rows)
         # Ranked by score, since probabilities can round to a tie.
         rankings = scores.argsort(dim=1, descending=True, stable=True).tolist()
         shares = self.calibration(scores).softmax(dim=1).tolist()
-        for ranking, share, is_fit in zip(
-            rankings, shares, self.encoder.are_fit(rows), strict=True
+        for ranking, share, is_known in zip(
+            rankings, shares, self.encoder.in_distribution(rows), strict=True
         ):
             best, ranked = ranking[0], {names[at]: share[at] for at in ranking}
-            if is_fit:
+            if is_known:
                 yield Prediction(best, names[best], ranked)
-            elif self.encoder.ranks_unfit:
-                yield Prediction(None, names[best], ranked, unfit)
+            elif self.encoder.ranks_rejected:
+                yield Prediction(None, names[best], ranked, rejection)
             else:
-                yield Prediction(None, unfit, {})
+                yield Prediction(None, rejection, {})
 
     def where_it_looked(self, picture: Any) -> tuple[NDArray[np.uint8], NDArray[np.float64], str]:
         """What the model saw, a heat map of that size, and the class that it found likeliest.
@@ -116,7 +116,7 @@ class Classifier:
         Each part of the picture is covered in turn. A pixel's heat is how far the log-odds of that
         class then fall, on average.
         """
-        seen, steps = self.encoder.view(picture), self.encoder.covers
+        seen, steps = self.encoder.view(picture), self.encoder.occlusion_steps
         edges = np.linspace(0, len(seen), steps + 1).astype(int)
         spans = [slice(edges[step], edges[step + 2]) for step in range(steps - 1)]
         patches = [(down, across) for down in spans for across in spans]
@@ -146,6 +146,6 @@ class Classifier:
         if self.run is None:
             return f"{self.title}, bare weights with no record ({self.weights}). {self.remark}"
         record = self.run.record
-        summary = f"{self.title}, test accuracy {prose.accuracy(record)} ({self.run.folder})"
-        lines = [summary, record.notice, record.model.caveat, *prose.warnings(record)]
+        summary = f"{self.title}, test accuracy {reporting.accuracy(record)} ({self.run.folder})"
+        lines = [summary, record.notice, record.model.caveat, *reporting.warnings(record)]
         return "\n".join(filter(None, lines))

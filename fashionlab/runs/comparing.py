@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from fashionlab.paths import BASE_DIR
-from fashionlab.runs import prose
+from fashionlab.runs import reporting
 from fashionlab.runs.folder import Run
 from fashionlab.runs.record import Record
 from fashionlab.text import Cells, decimals, digest, percent
@@ -22,7 +22,7 @@ MAIN |= {"images", "data", "rows", "scaling", "features"}
 
 
 @dataclass(frozen=True)
-class Family:
+class SeedGroup:
     """Runs that differ only in seed."""
 
     runs: list[Run]
@@ -74,7 +74,7 @@ class Family:
         }
 
 
-class Contest:
+class Comparison:
     """The families that took one test, the best first."""
 
     def __init__(self, runs: list[Run]) -> None:
@@ -86,9 +86,9 @@ class Contest:
             first = results.setdefault((setup, run.record.settings.get("seed")), accuracy)
             is_alike = run.record.settings and first == accuracy
             alike.setdefault(setup if is_alike else run.folder, []).append(run)
-        self.runs, self.families = runs, [Family(some) for some in alike.values()]
-        self.on_validation = all(family.accuracies(True) for family in self.families)
-        self.families.sort(key=lambda family: -fmean(family.accuracies(self.on_validation) or [0]))
+        self.runs, self.seed_groups = runs, [SeedGroup(some) for some in alike.values()]
+        self.on_validation = all(group.accuracies(True) for group in self.seed_groups)
+        self.seed_groups.sort(key=lambda group: -fmean(group.accuracies(self.on_validation) or [0]))
 
     @property
     def heading(self) -> str:
@@ -96,12 +96,12 @@ class Contest:
         return f"Tested on {sum(data.test_counts):,} images: {data.release}"
 
     def results(self) -> Cells:
-        verdicts = zip(self.families, self._verdicts(), strict=True)
-        rows = [family.results() | {"": verdict} for family, verdict in verdicts]
+        verdicts = zip(self.seed_groups, self._verdicts(), strict=True)
+        rows = [group.results() | {"": verdict} for group, verdict in verdicts]
         return [list(rows[0]), *(list(row.values()) for row in rows)]
 
     def _verdicts(self) -> list[str]:
-        best, *others = self.families
+        best, *others = self.seed_groups
         chances = [p_value(best, other, self.on_validation) for other in others]
         # No row is worse while one below it may be as good as the best.
         rest = [
@@ -112,26 +112,26 @@ class Contest:
 
     def remarks(self) -> list[str]:
         remarks = []
-        if len(self.families) > 1 and self.on_validation:
+        if len(self.seed_groups) > 1 and self.on_validation:
             remarks.append("Ranked by validation accuracy, so that the test only reports.")
-        elif len(self.families) > 1:
+        elif len(self.seed_groups) > 1:
             remarks.append(
                 "Ranked by the test, which flatters the best. To choose, give each --validation."
             )
-        if any(len(family.seeds) > 1 for family in self.families):
+        if any(len(group.seeds) > 1 for group in self.seed_groups):
             remarks.append(
                 "Runs that differ only in seed are one row: their mean ± standard deviation."
             )
         sources: dict[str, list[str]] = {}
         for run in self.runs:
-            for warning in prose.warnings(run.record):
+            for warning in reporting.warnings(run.record):
                 sources.setdefault(warning, []).append(name_of(run))
         return remarks + [f"{', '.join(names)}: {warning}" for warning, names in sources.items()]
 
     def differences(self) -> Cells:
         """Empty if there are none."""
-        families = [family for family in self.families if family.record.settings]
-        setups = [_setup(family.runs[0]) for family in families]
+        seed_groups = [group for group in self.seed_groups if group.record.settings]
+        setups = [_setup(group.runs[0]) for group in seed_groups]
 
         def varies(name: str) -> bool:
             if name in MAIN:
@@ -141,39 +141,39 @@ class Contest:
 
         names = list(filter(varies, dict.fromkeys(name for setup in setups for name in setup)))
         rows = [["How they differ", *names]]
-        for family, setup in zip(families, setups, strict=True):
-            rows.append([family.name, *(setup.get(name, "-") for name in names)])
+        for group, setup in zip(seed_groups, setups, strict=True):
+            rows.append([group.name, *(setup.get(name, "-") for name in names)])
         return rows if names else []
 
     def by_class(self) -> Cells:
         record = self.runs[0].record
-        rows = [["Class", *(family.name for family in self.families)]]
+        rows = [["Class", *(group.name for group in self.seed_groups)]]
         for label in np.flatnonzero(record.data.test_counts):
             rows.append([record.class_names[label]])
-            for family in self.families:
-                recalls = [run.record.metrics.classes[label].recall or 0 for run in family.seeds]
+            for group in self.seed_groups:
+                recalls = [run.record.metrics.classes[label].recall or 0 for run in group.seeds]
                 rows[-1].append(percent(fmean(recalls), record.data.test_counts[label]))
         return rows
 
 
-def contests(runs: list[Run]) -> list[Contest]:
+def by_test_set(runs: list[Run]) -> list[Comparison]:
     by_test: dict[str, list[Run]] = {}
     for run in runs:
         by_test.setdefault(run.record.data.test_fingerprint, []).append(run)
-    return [Contest(some) for some in sorted(by_test.values(), key=len, reverse=True)]
+    return [Comparison(some) for some in sorted(by_test.values(), key=len, reverse=True)]
 
 
-def p_value(one: Family, other: Family, on_validation: bool) -> float:
+def p_value(one: SeedGroup, other: SeedGroup, on_validation: bool) -> float:
     """A t-test of the gap between them, against the luck of the images and of the seeds."""
     both, trials = (one, other), min(one.trials(on_validation), other.trials(on_validation))
     if trials < 2:
         return 1
-    found = [family.accuracies(on_validation) for family in both]
+    found = [group.accuracies(on_validation) for group in both]
     means = [fmean(accuracies) for accuracies in found]
     if on_validation:  # each had images of its own
         variance = sum(p * (1 - p) / f.trials(True) for p, f in zip(means, both, strict=True))
     else:  # they had the same images, so only those on which they differ count
-        first, second = (np.mean([run.right for run in family.seeds], axis=0) for family in both)
+        first, second = (np.mean([run.right for run in group.seeds], axis=0) for group in both)
         variance = float(np.var(first - second, ddof=1)) / trials
     variance += sum(stdev(each) ** 2 / len(each) for each in found if len(each) > 1)
     return 2 * float(stdtr(trials - 1, -abs(means[0] - means[1]) / math.sqrt(variance + 1e-20)))

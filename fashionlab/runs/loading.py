@@ -11,7 +11,7 @@ from fashionlab.data import clothes
 from fashionlab.data.classes import CLOTHES
 from fashionlab.encoders.encoder import Encoder
 from fashionlab.encoders.features import Features
-from fashionlab.encoders.framing import Look
+from fashionlab.encoders.framing import ImageStyle
 from fashionlab.encoders.pixels import Pixels
 from fashionlab.errors import UserError
 from fashionlab.models import MODELS, score
@@ -28,7 +28,9 @@ NEAR_CHANCE = 0.3
 NAME_IT = "--model FILE.py:NAME, or load_run(..., model=NAME)"
 
 
-def load_run(place: str | Path | None = None, model: adapting.Maker | None = None) -> Classifier:
+def load_run(
+    place: str | Path | None = None, model: adapting.ModelFactory | None = None
+) -> Classifier:
     """The model in a results folder (by default outputs/) or a .pth file.
 
     `model` is the class of a network of your own. A folder never causes code to run by itself.
@@ -49,13 +51,13 @@ def load_run(place: str | Path | None = None, model: adapting.Maker | None = Non
     return _from_weights(place, model)
 
 
-def _from_run(run: Run, maker: adapting.Maker | None) -> Classifier:
+def _from_run(run: Run, factory: adapting.ModelFactory | None) -> Classifier:
     record, model = run.record, run.record.model
     if record.weights is None:
         raise UserError(f"{run.folder} holds the test results of {record.title}, but no weights.")
     if model.key not in ("", *MODELS):
         raise UserError(f"{run.folder} holds a model that this version lacks. Upgrade fashionlab.")
-    if maker is None and not model.key:
+    if factory is None and not model.key:
         raise UserError(
             f"{run.folder} holds your own network, {model.title}. Name its code with "
             f"{NAME_IT}. The script's class is "
@@ -68,16 +70,16 @@ def _from_run(run: Run, maker: adapting.Maker | None) -> Classifier:
             "forward instead, and train again."
         )
     path = run.checked(record.weights.file, record.weights.sha256)
-    maker, states = maker or model.key, weights.read(path)
-    plan = adapting.blueprint(maker, record.input.shape[0], len(record.class_names))
+    factory, states = factory or model.key, weights.read(path)
+    plan = adapting.blueprint(factory, record.input.shape[0], len(record.class_names))
     network = (plan if model.is_adapted else replace(plan, softmax_modes=())).spare()
     if not weights.fit(network, states, path):
         raise UserError(
-            f"{adapting.name_of(maker)} is not the network that was trained: {path} holds "
+            f"{adapting.name_of(factory)} is not the network that was trained: {path} holds "
             f"{weights.contents(states[0])}. `python -m fashionlab report` shows the code that was."
         )
     encoder = _encoder(run)
-    _check_answers(network, adapting.name_of(maker), run, encoder)
+    _check_answers(network, adapting.name_of(factory), run, encoder)
     calibration = Calibration(model.one_vs_rest, model.smoothing, model.temperature)
     return Classifier(network.eval(), calibration, encoder, record.classes, record.title, path, run)
 
@@ -88,8 +90,8 @@ def _encoder(run: Run) -> Encoder:
         return Features.restored(stored, run.arrays)
     if "class_means" not in run.arrays:
         return _for_clothes()
-    look = Look(run.record.data.are_clothes, stored.background, stored.item_size)
-    return Pixels(look, run.arrays["class_means"])
+    style = ImageStyle(run.record.data.are_clothes, stored.background, stored.item_size)
+    return Pixels(style, run.arrays["class_means"])
 
 
 def _for_clothes() -> Pixels:
@@ -119,12 +121,12 @@ def _check_answers(network: nn.Module, name: str, run: Run, encoder: Encoder) ->
     )
 
 
-def _from_weights(path: Path, maker: adapting.Maker | None) -> Classifier:
+def _from_weights(path: Path, factory: adapting.ModelFactory | None) -> Classifier:
     """With no record to say what they are, the bundled sample has to."""
     states = weights.read(path)
     # The file's name only settles which of two networks with the same layers comes first.
     keys = sorted(MODELS, key=lambda key: f"_{MODELS[key].word}_" not in path.name)
-    for candidate in [maker] if maker else keys:
+    for candidate in [factory] if factory else keys:
         network = adapting.blueprint(candidate, PIXELS, len(CLOTHES.names)).spare()
         if weights.fit(network, states, path):
             break

@@ -53,13 +53,13 @@ class DataFacts(Struct):
     labels: list[str] = field(default_factory=CLOTHES.written.copy)
     warnings: list[str] = field(default_factory=list)
     in_folds: bool = False  # the test images are the training images, each scored without its fold
-    test_things: int | None = None
+    test_groups: int | None = field(default=None, name="test_things")
     rows_are_known: bool = True  # else train_hashes are of all that the script could have taken
 
     @property
     def trials(self) -> int:
         """How many independent ones the test had."""
-        return self.test_things or sum(self.test_counts)
+        return self.test_groups or sum(self.test_counts)
 
     @property
     def training_images(self) -> int:

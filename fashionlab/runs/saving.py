@@ -15,27 +15,27 @@ from fashionlab.data.dataset import Dataset
 from fashionlab.errors import UserError
 from fashionlab.evaluation import Evaluation, wilson_interval
 from fashionlab.paths import checksum, user_path
-from fashionlab.runs import drafts, prose, spreadsheet
+from fashionlab.runs import drafts, reporting, spreadsheet
 from fashionlab.runs.folder import ARRAYS, EVALUATION, MISTAKES, write_record
 from fashionlab.runs.record import FORMAT, DataFacts, Metrics, ModelFacts, Record, Times
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fashionlab.training.outcome import Exam, Outcome
+    from fashionlab.training.outcome import Outcome, TestResult
 
 LIBRARIES = ("torch", "numpy", "pandas", "matplotlib")
 
 
-def write(folder: Path, evaluation: Evaluation, outcome: Outcome, exam: Exam) -> Record:
+def write(folder: Path, evaluation: Evaluation, outcome: Outcome, result: TestResult) -> Record:
     """Describe a trained network's run, in the folder where its weights were saved."""
     from fashionlab.runs import describing  # needs torch
 
     if (dataset := outcome.examples.dataset) is None:
         raise UserError("to save a run, give experiments.run the dataset too.")
-    used = describing.data_used(dataset, outcome, exam, evaluation.labels)
+    used = describing.data_used(dataset, outcome, result, evaluation.labels)
     record, arrays = _described(evaluation, used, dataset)
-    arrays |= describing.describe(record, dataset, outcome, exam, folder)
+    arrays |= describing.describe(record, dataset, outcome, result, folder)
     _finish(folder, record, arrays, evaluation, used.test.files)
     return record
 
@@ -88,7 +88,7 @@ def _described(evaluation: Evaluation, used: Dataset, whole: Dataset) -> tuple[R
         )
     train_counts = np.bincount(used.train.labels, minlength=classes)
     test_counts = np.bincount(used.test.labels, minlength=classes)
-    things = len(np.unique(used.test.things))
+    groups = len(np.unique(used.test.groups))
     accuracy, loss, error = (
         None if math.isnan(figure) else figure
         for figure in (evaluation.accuracy, evaluation.loss, evaluation.calibration_error)
@@ -117,14 +117,14 @@ def _described(evaluation: Evaluation, used: Dataset, whole: Dataset) -> tuple[R
             labels=used.classes.written,
             warnings=used.warnings,
             in_folds=used.folds is not None,
-            test_things=things,
+            test_groups=groups,
         ),
         times=Times(train_seconds=None),
         versions={"python": platform.python_version(), **versions},
         arrays_sha256="",
         metrics=Metrics(
             accuracy=accuracy,
-            interval=wilson_interval(evaluation.accuracy, things),
+            interval=wilson_interval(evaluation.accuracy, groups),
             baseline_accuracy=float(test_counts[train_counts.argmax()] / max(len(used.test), 1)),
             loss=loss,
             mean_auc=evaluation.mean_auc,
@@ -142,7 +142,7 @@ def _finish(
 ) -> None:
     np.savez(folder / ARRAYS, **arrays)
     record.arrays_sha256 = checksum(folder / ARRAYS)
-    content = prose.evaluation_text(record, evaluation.table)
+    content = reporting.evaluation_text(record, evaluation.table)
     (folder / EVALUATION).write_text(content, "utf-8", errors="backslashreplace")
     if files:
         (folder / MISTAKES).write_bytes(spreadsheet.mistakes(evaluation, files))

@@ -19,7 +19,7 @@ from fashionlab.arrays import PIXELS, SIDE
 from fashionlab.errors import UserError, explain, is_out_of_memory
 from fashionlab.models import MODELS
 
-type Maker = (
+type ModelFactory = (
     str | Callable[..., nn.Module]
 )  # a key of MODELS, a class, or a function that builds one
 
@@ -78,28 +78,28 @@ def _fit_output(softmax_modes: tuple[bool, ...], network: nn.Module, _: Any, out
     return scores.clamp_min(1e-37).log() if network.training in softmax_modes else scores
 
 
-def name_of(maker: Any) -> str:
-    if isinstance(maker, str):
-        return MODELS[maker].title
-    if isinstance(maker, partial):
-        return name_of(maker.func)
-    return str(getattr(maker, "__name__", type(maker).__name__)).strip("<>")
+def name_of(factory: Any) -> str:
+    if isinstance(factory, str):
+        return MODELS[factory].title
+    if isinstance(factory, partial):
+        return name_of(factory.func)
+    return str(getattr(factory, "__name__", type(factory).__name__)).strip("<>")
 
 
-def blueprint(maker: Maker, inputs: int, classes: int) -> Blueprint:
+def blueprint(factory: ModelFactory, inputs: int, classes: int) -> Blueprint:
     """The first way of calling it and feeding it that gives a score for each class."""
-    if isinstance(maker, str):
-        if maker not in MODELS:
-            raise UserError(f"there is no built-in model {maker!r}, only {', '.join(MODELS)}.")
-        return Blueprint(next(_calls(MODELS[maker].build, inputs, classes)))
-    if isinstance(maker, nn.Module) or not callable(maker):
+    if isinstance(factory, str):
+        if factory not in MODELS:
+            raise UserError(f"there is no built-in model {factory!r}, only {', '.join(MODELS)}.")
+        return Blueprint(next(_calls(MODELS[factory].build, inputs, classes)))
+    if isinstance(factory, nn.Module) or not callable(factory):
         raise UserError(
-            f"the model is one {type(maker).__name__}, already made. "
+            f"the model is one {type(factory).__name__}, already made. "
             "Give the network's class, or a function that returns a new one."
         )
     shapes = [(), (1, SIDE, SIDE), (SIDE, SIDE)] if inputs == PIXELS else [()]
     failures = []
-    for make, shape in product(_calls(maker, inputs, classes), shapes):
+    for make, shape in product(_calls(factory, inputs, classes), shapes):
         plan, passed = Blueprint(make, shape), list[nn.Module]()
         try:
             with torch.random.fork_rng(devices=[]):
@@ -116,14 +116,14 @@ def blueprint(maker: Maker, inputs: int, classes: int) -> Blueprint:
     if not layers and module.startswith("torch.") and function.endswith("forward"):
         forms = f"(N, {inputs}){' or (N, 1, 28, 28)' if inputs == PIXELS else ''}"
         raise UserError(
-            f"the first layer of {name_of(maker)} must take {forms}: {explain(failure)}"
+            f"the first layer of {name_of(factory)} must take {forms}: {explain(failure)}"
         )
     raise failure  # most likely a slip in their code, for which its traceback is the best help
 
 
-def _calls(maker: Callable[..., Any], inputs: int, classes: int) -> Iterator[partial[Any]]:
+def _calls(factory: Callable[..., Any], inputs: int, classes: int) -> Iterator[partial[Any]]:
     """Ways to fill in its arguments. Its own defaults go first: a name may mean something else."""
-    parameters = inspect.signature(maker).parameters
+    parameters = inspect.signature(factory).parameters
     needed = {
         name
         for name, each in parameters.items()
@@ -132,8 +132,8 @@ def _calls(maker: Callable[..., Any], inputs: int, classes: int) -> Iterator[par
     outs, ins = (set(filter(names.fullmatch, parameters)) for names in (CLASSES, INPUTS))
     if unknown := sorted(needed - outs - ins):
         raise UserError(
-            f"{name_of(maker)} needs {' and '.join(unknown)}. Give each a default, or a value "
-            f'as in --model "FILE.py:{name_of(maker)}({unknown[0]}=10)".'
+            f"{name_of(factory)} needs {' and '.join(unknown)}. Give each a default, or a value "
+            f'as in --model "FILE.py:{name_of(factory)}({unknown[0]}=10)".'
         )
     tried = []
     for also, size in product((set(), outs, outs | ins), (inputs, 1, SIDE, (1, SIDE, SIDE))):
@@ -141,7 +141,7 @@ def _calls(maker: Callable[..., Any], inputs: int, classes: int) -> Iterator[par
         arguments = {name: classes if name in outs else size for name in names}
         if arguments not in tried and arguments.get("inputs", inputs) == inputs:
             tried.append(arguments)
-            yield partial(maker, **arguments)
+            yield partial(factory, **arguments)
 
 
 def _tried(plan: Blueprint, inputs: int, classes: int, passed: list[nn.Module]) -> tuple[bool, ...]:

@@ -10,11 +10,11 @@ from fashionlab.arrays import SIDE
 
 
 @dataclass(frozen=True, kw_only=True)
-class Vary:
+class Augment:
     """Called on a batch of shape (N, 1, 28, 28), returns a varied one."""
 
     shift: int  # move each image by up to this many pixels
-    rough: float  # make this share of them more like photographs
+    distort: float  # make this share of them more like photographs
     mirror: bool = True  # mirror half of them
 
     @property
@@ -28,8 +28,8 @@ class Vary:
         if self.shift:
             images = _shift(images, self.shift)
         # The batch is shuffled, so its first images are as random a choice as any.
-        if count := int(self.rough * len(images)):
-            images = torch.cat([_roughen(images[:count]), images[count:]])
+        if count := int(self.distort * len(images)):
+            images = torch.cat([_distort(images[:count]), images[count:]])
         return images
 
 
@@ -40,7 +40,7 @@ def _shift(images: Tensor, most: int) -> Tensor:
     return windows[torch.arange(len(images), device=images.device), :, down, across]
 
 
-def _roughen(images: Tensor) -> Tensor:
+def _distort(images: Tensor) -> Tensor:
     """More like a photograph taken at home."""
     turn, wide, tall, right, down = _uniform(images, 5).unbind(dim=1)
     flare, flatness, wrinkles, gamma = (_uniform(images, 4, 1, 1, 1) / 2 + 0.5).unbind(dim=1)

@@ -46,10 +46,12 @@ class Calibration:
         if self.one_vs_rest or not len(labels):
             return self
         # Even a clean sweep of n rows promises only (n + 1) / (n + 2).
-        doubt = 1 / (len(labels) + 2)
+        smoothing = 1 / (len(labels) + 2)
 
         def loss(candidate: Calibration) -> float:
-            return functional.cross_entropy(candidate(scores), labels, label_smoothing=doubt).item()
+            return functional.cross_entropy(
+                candidate(scores), labels, label_smoothing=smoothing
+            ).item()
 
         temperatures = torch.logspace(-1.5, 1.5, 151).tolist()
         return min((replace(self, temperature=each) for each in temperatures), key=loss)

@@ -39,10 +39,10 @@ class Examples:
         return to_numpy(self.y)
 
     @property
-    def things(self) -> Hashes:
+    def groups(self) -> Hashes:
         if self.dataset and (self.rows is not None or self.dataset.train.files):
-            return self.dataset.train.things[self.known_rows()]
-        return Split(to_numpy(self.X), self.labels).things
+            return self.dataset.train.groups[self.known_rows()]
+        return Split(to_numpy(self.X), self.labels).groups
 
     def known_rows(self) -> NDArray[np.int64]:
         if self.rows is None:
@@ -62,15 +62,15 @@ class Examples:
         if not self.dataset or self.rows is None:
             return lambda X: X
         encoder = self.dataset.encoder
-        mean, spread = encoder.moments(self.dataset.train.images[self.rows])
-        factor, shift = encoder.spread / spread, (encoder.mean - mean) / spread
+        mean, std = encoder.mean_and_std(self.dataset.train.images[self.rows])
+        factor, shift = encoder.std / std, (encoder.mean - mean) / std
         return lambda X: X * X.new_tensor(factor) + X.new_tensor(shift)
 
     def split(self, fraction: float, seed: int) -> tuple[Examples, Examples | None]:
         """Those to train on, and those to validate on."""
         if not fraction:
             return self, None
-        held = folds.held_out(self.labels, self.things, fraction, seed)
+        held = folds.held_out(self.labels, self.groups, fraction, seed)
         if not held.any():
             raise UserError(
                 "there are too few different pictures of each class, so none to validate on."
@@ -81,4 +81,4 @@ class Examples:
         """So many of them. A larger count has all the rows of a smaller one."""
         if count is None or count >= len(self):
             return self
-        return self.take(np.sort(folds.evenly(self.labels, seed)[:count]))
+        return self.take(np.sort(folds.stratified_order(self.labels, seed)[:count]))

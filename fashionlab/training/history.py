@@ -1,6 +1,6 @@
 """What training leaves behind for the plots and the record. What was not reported is None."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
 class Epoch(Struct, omit_defaults=True):
@@ -41,7 +41,7 @@ class Candidate(Struct, omit_defaults=True):
     validation_accuracy: float | None = None
     name: str = ""  # its place and its network, if more differs than what is here
     images: int | None = None  # in a sweep over their number
-    validation_things: int | None = None
+    validation_groups: int | None = field(default=None, name="validation_things")
 
     @property
     def settings(self) -> str:

@@ -12,7 +12,7 @@ from fashionlab import devices
 from fashionlab.arrays import to_numpy
 from fashionlab.errors import UserError
 from fashionlab.models import MODELS
-from fashionlab.training.adapting import Maker, name_of
+from fashionlab.training.adapting import ModelFactory, name_of
 from fashionlab.training.calibration import Calibration
 from fashionlab.training.examples import Examples
 from fashionlab.training.history import Candidate, Epoch
@@ -24,7 +24,7 @@ PROBES = 16
 type Test = Callable[[nn.Module, Tensor, torch.device], Tensor]
 
 
-class Exam(NamedTuple):
+class TestResult(NamedTuple):
     scores: Tensor  # their softmax is the probabilities
     raw_scores: Tensor  # as the network gave them, before its calibration
     X: Tensor
@@ -36,7 +36,7 @@ class Exam(NamedTuple):
 @dataclass(eq=False)
 class Outcome:
     model: nn.Module  # with the winner's best weights
-    maker: Maker
+    factory: ModelFactory
     calibration: Calibration
     log: Log  # the winner's
     sweep: list[Candidate]  # empty unless there was a choice
@@ -57,13 +57,13 @@ class Outcome:
 
     @property
     def weights_file(self) -> str:
-        word = re.sub(r"\W", "", name_of(self.maker).lower())
-        if isinstance(self.maker, str) or word == "fashionlogisticregression":
-            word = MODELS[self.maker if isinstance(self.maker, str) else "softmax"].word
+        word = re.sub(r"\W", "", name_of(self.factory).lower())
+        if isinstance(self.factory, str) or word == "fashionlogisticregression":
+            word = MODELS[self.factory if isinstance(self.factory, str) else "softmax"].word
         dataset = self.examples.dataset
         return f"{dataset.encoder.prefix if dataset else 'fashion'}_{word}_model.pth"
 
-    def examine(self, test: Test, X_test: Any) -> Exam:
+    def test(self, test: Test, X_test: Any) -> TestResult:
         """Call `test` on each row, with a model that never trained on it."""
         X, dataset = torch.tensor(to_numpy(X_test), dtype=torch.float32), self.examples.dataset
 
@@ -82,4 +82,4 @@ class Outcome:
         for outcome, rows in parts:
             raw[rows] = scores_of(outcome.model, outcome.rescale(X[rows]))
             scores[rows] = outcome.calibration(raw[rows])
-        return Exam(scores, raw, X, probes, scores_of(self.model, probes), code_of(test))
+        return TestResult(scores, raw, X, probes, scores_of(self.model, probes), code_of(test))

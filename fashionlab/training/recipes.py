@@ -9,14 +9,14 @@ from torch.nn import functional
 
 from fashionlab.muon import Muon
 from fashionlab.training import adapting, networks
-from fashionlab.training.augment import Vary
+from fashionlab.training.augment import Augment
 from fashionlab.training.calibration import one_vs_rest_loss
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     name: str
-    model: adapting.Maker
+    model: adapting.ModelFactory
     epochs: int
     batch_size: int
     lr: float
@@ -76,7 +76,7 @@ CNN = Recipe(
     optimizer=Muon,
     loss=SMOOTHED,
     schedule=warm_up_then_decay,
-    augment=Vary(shift=0, rough=0.1),
+    augment=Augment(shift=0, distort=0.1),
     skip=0.8,
     bfloat16=True,
 )
@@ -134,6 +134,6 @@ RECIPES = [
         model="six-way-wide-cnn",
         epochs=48,
         lr=0.02,
-        augment=Vary(shift=1, rough=0.1),
+        augment=Augment(shift=1, distort=0.1),
     ),
 ]

@@ -35,11 +35,11 @@ def optimizer(value: optim.Optimizer) -> str:
     return _call(type(value).__name__, options).removesuffix("()")
 
 
-def _changed(thing: object, values: dict[str, Any]) -> dict[str, Any]:
+def _changed(group: object, values: dict[str, Any]) -> dict[str, Any]:
     """Those of its arguments that are not its class's defaults."""
     return {
         name: values[name]
-        for name, parameter in inspect.signature(type(thing)).parameters.items()
+        for name, parameter in inspect.signature(type(group)).parameters.items()
         if values.get(name) is not None and repr(values[name]) != repr(parameter.default)
     }
 
@@ -59,25 +59,25 @@ def code_with_values(function: Any) -> str:
     return "".join(lines)
 
 
-def own_code(maker: Any, network: nn.Module) -> str:
+def own_code(factory: Any, network: nn.Module) -> str:
     """The text of what builds the network, and of each class in it that the user wrote."""
     kinds = [kind for layer in network.modules() for kind in type(layer).__mro__]
-    own = [each for each in (maker, *kinds) if not _module_of(each).startswith(LIBRARIES)]
+    own = [each for each in (factory, *kinds) if not _module_of(each).startswith(LIBRARIES)]
     return "\n\n".join(filter(None, dict.fromkeys(map(code_of, own))))
 
 
-def _module_of(thing: Any) -> str:
-    return str(getattr(thing.func if isinstance(thing, partial) else thing, "__module__", ""))
+def _module_of(group: Any) -> str:
+    return str(getattr(group.func if isinstance(group, partial) else group, "__module__", ""))
 
 
-def code_of(thing: Any) -> str:
+def code_of(group: Any) -> str:
     """The text of a class or a function, if Python still has it."""
-    if isinstance(thing, partial):
-        return code_of(thing.func)
+    if isinstance(group, partial):
+        return code_of(group.func)
     with suppress(OSError, TypeError, SyntaxError):
-        return inspect.getsource(thing)
-    if isinstance(thing, type):  # in a notebook, only its methods know their cell
-        methods = [code_of(value) for value in vars(thing).values() if inspect.isfunction(value)]
+        return inspect.getsource(group)
+    if isinstance(group, type):  # in a notebook, only its methods know their cell
+        methods = [code_of(value) for value in vars(group).values() if inspect.isfunction(value)]
         if any(methods):
-            return f"class {thing.__name__}({thing.__bases__[0].__name__}):\n" + "\n".join(methods)
+            return f"class {group.__name__}({group.__bases__[0].__name__}):\n" + "\n".join(methods)
     return ""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionlab.arrays import PIXELS, SIDE, Images, Labels, spread, unit
+from fashionlab.arrays import PIXELS, SIDE, Images, Labels, evenly_spaced, normalised
 
 ENOUGH = 2_000  # images to judge by
 CLEARLY = 0.1  # a difference in correlation
@@ -19,9 +19,9 @@ def class_means(images: Images, labels: Labels, classes: int) -> Images:
     return means
 
 
-def oddity(images: Images, labels: Labels | None, means: Images) -> str:
+def transformation(images: Images, labels: Labels | None, means: Images) -> str:
     """How these images were turned or inverted, if that plainly explains them. Else nothing."""
-    some = spread(len(images), ENOUGH)
+    some = evenly_spaced(len(images), ENOUGH)
     rows, labels = standardised(images[some]), None if labels is None else labels[some]
     squares = means.reshape(-1, SIDE, SIDE)
     changes = {"inverted (light and dark are swapped)": 255 - squares}
@@ -31,20 +31,22 @@ def oddity(images: Images, labels: Labels | None, means: Images) -> str:
         changes["upside down"] = squares[:, ::-1]
         for turns, name in ((1, "turned left"), (2, "turned half round"), (3, "turned right")):
             changes[name] = np.rot90(squares, turns, axes=(1, 2))
-    fits = {name: fit(rows, labels, changed).mean() for name, changed in changes.items()}
+    fits = {name: correlations(rows, labels, changed).mean() for name, changed in changes.items()}
     best = max(fits, key=fits.__getitem__)
-    return best if fits[best] > fit(rows, labels, means).mean() + CLEARLY else ""
+    return best if fits[best] > correlations(rows, labels, means).mean() + CLEARLY else ""
 
 
 def standardised(images: NDArray[Any]) -> NDArray[np.float32]:
     """Rows whose products are correlations."""
     rows = images.reshape(len(images), -1).astype(np.float32)
-    return unit(rows - rows.mean(axis=1, keepdims=True))
+    return normalised(rows - rows.mean(axis=1, keepdims=True))
 
 
-def fit(rows: NDArray[np.float32], labels: Labels | None, means: Images) -> NDArray[np.float32]:
+def correlations(
+    rows: NDArray[np.float32], labels: Labels | None, means: Images
+) -> NDArray[np.float32]:
     """Each standardised row's correlation with its class's mean or, lacking labels, the nearest."""
-    correlations = rows @ standardised(means).T
+    matrix = rows @ standardised(means).T
     if labels is None:
-        return np.asarray(correlations.max(axis=1))
-    return np.asarray(correlations[np.arange(len(labels)), labels])
+        return np.asarray(matrix.max(axis=1))
+    return np.asarray(matrix[np.arange(len(labels)), labels])

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fashionlab.arrays import Hashes, Rows, spread, unit
-from fashionlab.encoders.likeness import standardised
+from fashionlab.arrays import Hashes, Rows, evenly_spaced, normalised
 from fashionlab.encoders.opening import Colours, extra
+from fashionlab.encoders.similarity import standardised
 
 VERSION = 2  # raise it when the verdict on any picture changes, since verdicts are cached
 SIZE, MARGIN = 32, 3
@@ -27,7 +27,7 @@ def thumbnail(view: Colours) -> NDArray[np.uint8]:
     return np.asarray(Image.fromarray(view).convert("L").resize((SIZE, SIZE)))
 
 
-def things(rows: Rows, hashes: Hashes, thumbnails: NDArray[np.uint8], same: float) -> Hashes:
+def groups(rows: Rows, hashes: Hashes, thumbnails: NDArray[np.uint8], same: float) -> Hashes:
     """For each picture, the lowest hash among the pictures of its thing."""
     found = hashes.copy()
 
@@ -45,7 +45,7 @@ def things(rows: Rows, hashes: Hashes, thumbnails: NDArray[np.uint8], same: floa
 
     # Most shots of one thing overlay at over 0.96, and 99% of others under 0.92. But all that a
     # fixed camera takes is alike, so the bar rises with the overlay of pictures taken at random.
-    some = thumbnails[np.argsort(hashes)[spread(len(hashes), 50)]]
+    some = thumbnails[np.argsort(hashes)[evenly_spaced(len(hashes), 50)]]
     usual = np.median(
         [_overlay(one, other) for one, other in zip(some, np.roll(some, 1, 0), strict=True)]
     )
@@ -84,5 +84,5 @@ def _overlay(one: NDArray[np.uint8], other: NDArray[np.uint8]) -> float:
         return 0
     how = {"flags": cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, "borderMode": cv2.BORDER_REPLICATE}
     moved = cv2.warpAffine(whole, warp, inner.shape, **how)
-    first, second = (unit((each - cv2.blur(each, (7, 7))).ravel()) for each in (inner, moved))
+    first, second = (normalised((each - cv2.blur(each, (7, 7))).ravel()) for each in (inner, moved))
     return float(first @ second)

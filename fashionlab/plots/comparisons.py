@@ -46,7 +46,7 @@ def _by_size(candidates: list[Candidate]) -> Figure:
     lines: dict[str, list[tuple[int, float, float, float]]] = {}
     for each in candidates:
         if each.images and (accuracy := each.validation_accuracy) is not None:
-            interval = wilson_interval(accuracy, each.validation_things or 0)
+            interval = wilson_interval(accuracy, each.validation_groups or 0)
             lines.setdefault(each.settings, []).append((each.images, accuracy, *interval))
     for place, (name, points) in enumerate(lines.items()):
         sizes, accuracies, lows, highs = zip(*sorted(points), strict=True)
@@ -65,7 +65,7 @@ def _by_size(candidates: list[Candidate]) -> Figure:
     return figure
 
 
-class Standing(NamedTuple):
+class RunRow(NamedTuple):
     """One row of a comparison: a run, or runs that differ only in seed."""
 
     name: str
@@ -75,7 +75,7 @@ class Standing(NamedTuple):
     result: str
 
 
-def comparison(panels: list[tuple[str, str, list[Standing]]]) -> Figure:
+def comparison(panels: list[tuple[str, str, list[RunRow]]]) -> Figure:
     """Each panel has a title, what it measures, and the rows that took one test."""
     heights = [0.45 * len(standings) + 1.2 for *_, standings in panels]
     figure = titled(9, sum(heights) + 0.7, "Which run is the most accurate?")
