@@ -6,10 +6,8 @@
 The variable FASHION_DATA chooses the source: kaggle, zalando, sample, or a folder of your own.
 """
 
-import functools
-import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,8 +15,10 @@ from numpy.typing import NDArray
 
 from fashionlab import cli
 from fashionlab.cli.showing import show_training_rows
-from fashionlab.data import sources
+from fashionlab.data import checks, sources
 from fashionlab.data.dataset import Dataset, Split
+from fashionlab.data.listing import write_listing
+from fashionlab.data.on_import import OnImport
 from fashionlab.encoders.encoder import Encoder
 from fashionlab.paths import BASE_DIR as BASE_DIR
 
@@ -36,14 +36,17 @@ class Data(NamedTuple):
     test_columns: pd.Index[str]
     CLASS_NAMES: list[str]  # T-shirt/top, Trouser, ..., or your own data's
     DATA_DIR: Path
-    DATASET: Dataset  # the unscaled rows, their source, and which of them show one thing
+    DATASET: Dataset  # the unscaled rows, their source, and which of them are copies
 
 
 def prepare(split: Split, encoder: Encoder) -> Prepared:
     """X, y and the names of X's columns."""
-    # For pixels this is X / 255. Inputs near 1 keep the gradients a sensible size.
-    # A saved run keeps its encoder, so that every later picture is scaled in the same way.
-    X = encoder.scale(split.images)
+    if split.images.dtype == np.uint8:
+        # Grey levels run from 0 to 255. Inputs from 0 to 1 keep the gradients a sensible size.
+        X = split.images / np.float32(255)
+    else:
+        # A photograph is a row of features. Each gets a mean of 0 and a standard deviation of 1.
+        X = encoder.scale(split.images)
     # The label is the answer, so it stays out of X.
     y = pd.Series(split.labels, name="label")
     return X, y, pd.Index([f"{encoder.column}{i + 1}" for i in range(X.shape[1])])
@@ -52,18 +55,27 @@ def prepare(split: Split, encoder: Encoder) -> Prepared:
 def load(
     source: str | None = None, features: str = "siglip", device: str = "auto", folds: bool = False
 ) -> Data:
-    """Download the data if need be, read it, check it, and scale it.
+    """From the name of a source to arrays that are ready to train on."""
+    # 1. Find. Look for the files on disk, and download them if need be.
+    found = sources.find(source)
 
-    Every row must have 784 pixels from 0 to 255 and a known label, and the test images must not be
-    the training images. A wrong cell would not stop training: it would only spoil the result.
-    """
-    dataset = sources.load(source or os.environ.get("FASHION_DATA"), features, device)
-    # Fashion-MNIST comes already split, and keeping that split keeps scores comparable. Your own
-    # pictures may not: then a fifth is held out or, with `folds`, each fifth in its turn.
-    if not folds:
-        dataset = dataset.first_fold()
+    # 2. Read. Every row must have 784 pixels from 0 to 255, and a known label.
+    dataset = sources.read(found, features, device)
+
+    # 3. Check that the test images are not the training images, which would flatter the model.
+    # Data with no test set is split into fifths. One is held out or, with `folds`, each in turn.
+    dataset = checks.check(dataset, folds)
+
+    # 4. Scale.
     train, test = prepare(dataset.train, dataset.encoder), prepare(dataset.test, dataset.encoder)
     return Data(*train, *test, list(dataset.classes.names), dataset.folder, dataset)
+
+
+# Python calls a module's __getattr__ for a name that the module lacks. So it is the first
+# `from data_prep import X_train` that calls `load`, and a bare import downloads nothing.
+__getattr__ = OnImport(load, Data._fields)
+forget = __getattr__.forget  # has the next import read the data again
+__all__ = ["BASE_DIR", "load_csv", *Data._fields]  # what `import *` gives
 
 
 def load_csv(filename: str | Path) -> Prepared:
@@ -74,6 +86,10 @@ def load_csv(filename: str | Path) -> Prepared:
 @cli.command
 def main() -> None:
     flags = cli.data_flags()
+    if flags.list:
+        write_listing(flags.data, flags.features, flags.list)
+        return
+
     data = load(flags.data, flags.features)
     print(data.DATASET)
 
@@ -92,19 +108,6 @@ def main() -> None:
 
     if flags.show is not None:
         show_training_rows(data.DATASET, flags.show)
-
-
-# The rest lets Data's names be imported. They load on first use: a bare import downloads nothing.
-__all__ = ["BASE_DIR", "load_csv", *Data._fields]
-_load_once = functools.lru_cache(maxsize=1)(load)
-forget = _load_once.cache_clear  # has the next import read the data again
-
-
-def __getattr__(name: str) -> Any:
-    """Python calls this for a name that the module lacks."""
-    if name in Data._fields:
-        return getattr(_load_once(os.environ.get("FASHION_DATA")), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 if __name__ == "__main__":

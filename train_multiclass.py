@@ -11,10 +11,12 @@ Change any line, and run it again: docs/change-it-yourself.md has ideas.
 from functools import partial
 
 import torch
+from sklearn.metrics import accuracy_score
 from torch import Tensor, nn
 
 import data_prep
 from fashionlab import cli, evaluate, experiments, plots, runs
+from fashionlab.arrays import group_weights
 from fashionlab.cli.choices import read_choices
 from fashionlab.cli.showing import show_run
 from fashionlab.training.batches import Batches
@@ -47,7 +49,7 @@ TUTORIAL = Recipe(
     # Cross-entropy is -log(the probability given to the right class). It applies softmax itself,
     # so the model returns raw scores.
     loss=nn.CrossEntropyLoss(),
-    # Adam sizes each weight's step from its recent gradients. Fused is the same sums, done at once.
+    # Adam sizes each weight's step from its recent gradients. `fused` only makes it faster.
     optimizer=partial(torch.optim.Adam, fused=True),
     seed=SEED,
     batch_size=BATCH_SIZE,
@@ -61,8 +63,10 @@ def train(recipe: Recipe, X: Tensor, y: Tensor, log: Log) -> nn.Module:
     """The one training loop, for every model."""
     torch.manual_seed(recipe.seed)
     model = recipe.network(X)  # the class above, with random first weights
+    recipe.initialise(model)  # only on photographs: start from what the classes' names mean
     optimizer = recipe.optimizer(model.parameters(), lr=recipe.lr, weight_decay=recipe.weight_decay)
-    loader = Batches(X, y, recipe, optimizer, log)  # a shuffled DataLoader, only faster
+    loader = Batches(X, y, recipe, log)  # a shuffled DataLoader, only faster
+    scheduler = recipe.scheduler(optimizer, recipe.epochs * len(loader))
 
     for _ in range(recipe.epochs):
         model.train()
@@ -72,8 +76,9 @@ def train(recipe: Recipe, X: Tensor, y: Tensor, log: Log) -> nn.Module:
             loss = recipe.loss(scores, y_batch)  # one number: how wrong were they?
             loss.backward()  # for each weight, which way lowers the loss?
             optimizer.step()  # move it a little that way
+            scheduler.step()  # other recipes lower the learning rate as they go
             log.batch(loss, scores, y_batch)
-        if log.epoch(model):  # prints the mean loss, validates if asked to, and may call a stop
+        if log.epoch(model, optimizer):  # prints the mean loss, may validate, and may call a stop
             break
     return model
 
@@ -89,7 +94,7 @@ def test(model: nn.Module, X: Tensor, device: torch.device) -> Tensor:
 
 @cli.command
 def main() -> None:
-    chosen = read_choices(default=TUTORIAL)
+    chosen = read_choices(TUTORIAL, __file__)
 
     # 1. Load.
     data = data_prep.load(chosen.data, chosen.features, chosen.device.type, folds=True)
@@ -108,16 +113,17 @@ def main() -> None:
         torch.save(model.cpu().state_dict(), folder / outcome.weights_file)
 
         # 4. Test. Softmax turns scores into probabilities, and the highest is the prediction.
-        result = outcome.test(test, data.X_test)  # calls `test`, above
+        result = outcome.test(test, model, data.X_test)  # calls `test`, above
         probabilities = result.scores.softmax(dim=1).numpy()
         predictions = probabilities.argmax(axis=1)
-        accuracy = (predictions == y_test).mean()
+        groups = dataset.test_groups(y_test)  # the copies of one picture are a group
+        share = group_weights(groups)  # all 1, unless there are copies: a group counts once
+        accuracy = accuracy_score(y_test, predictions, sample_weight=share) if len(share) else None
 
         # 5. Evaluate: each class's scores, the baseline, evaluation.txt and run.json.
-        evaluation = evaluate(y_test, probabilities, names, dataset.test.groups)
-        record = runs.write(folder, evaluation, outcome, result)
-        print(f"\n{evaluation}\nTest accuracy: {evaluation.with_interval(accuracy)}")
-        print(runs.summary(record))
+        evaluation = evaluate(y_test, probabilities, names, groups, accuracy)
+        record = runs.write(folder, evaluation, outcome, result, chosen.invocation)
+        print(f"\n{evaluation}\n{runs.summary(record)}")
 
         # 6. Plot. Whatever is written into the folder is part of the run.
         save = partial(runs.save_plot, caption=record.caption)
@@ -131,6 +137,7 @@ def main() -> None:
             save(plots.weights(weights, names), folder / "weights.png")
         if outcome.sweep:
             save(plots.sweep(outcome.sweep), folder / "sweep.png")
+            save(plots.sweep_curves(outcome.sweep), folder / "sweep_curves.png")
 
     print(f"Model saved: {output / outcome.weights_file}")
     print(f"Plots and evaluation.txt: {output}")

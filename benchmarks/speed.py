@@ -182,7 +182,9 @@ def main() -> None:
     timings: dict[str, list[Timing]] = {
         job: [] for pair in pairs for job in (pair.ours, pair.theirs) if job
     }
-    dataset = sources.load("sample" if flags.size == "sample" else os.environ.get("FASHION_DATA"))
+    dataset = sources.read(
+        sources.find("sample" if flags.size == "sample" else os.environ.get("FASHION_DATA"))
+    )
     print(dataset)
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)

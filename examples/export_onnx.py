@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from fashionlab import cli, load_run
+from fashionlab.cli.flags import path
 from fashionlab.errors import UserError, explain, reported_as
-from fashionlab.paths import user_path, write_replaceable
+from fashionlab.paths import write_replaceable
 from fashionlab.runs.classifier import Classifier
 
 
@@ -36,7 +37,7 @@ class Whole(nn.Module):
 @cli.command
 def main() -> None:
     parser = cli.Parser(description=__doc__)
-    parser.add_argument("file", type=user_path)
+    parser.add_argument("file", type=path)
     flags = cli.run_flags(parser)
     if flags.file.suffix.lower() != ".onnx":
         raise UserError(f"{flags.file}: the name must end in .onnx.")
@@ -59,7 +60,12 @@ def main() -> None:
     form = f"uint8 of shape (count, {', '.join(map(str, shape))}), from 0 to 255"
     program.model.metadata_props["class_names"] = json.dumps(classifier.classes.names)
     program.model.metadata_props["input"] = form
-    write_replaceable(flags.file, program.model_proto.SerializeToString())
+    model = program.model_proto
+    for part in (model.graph, *model.functions):
+        for node in part.node:  # each has the stack trace that made it, with this machine's paths
+            node.ClearField("metadata_props")
+            node.ClearField("doc_string")
+    write_replaceable(flags.file, model.SerializeToString())
     print(f"Model saved: {flags.file}\nIt takes `pixels`: {form}.")
 
 

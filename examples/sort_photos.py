@@ -11,12 +11,13 @@ from itertools import count
 from pathlib import Path
 
 from fashionlab import cli, load_run
+from fashionlab.cli.flags import path
 from fashionlab.data import finding
+from fashionlab.data.folders import STRANGERS
 from fashionlab.errors import UserError, note
-from fashionlab.paths import replacing, user_path
+from fashionlab.paths import replacing
 from fashionlab.text import table
 
-STRANGERS = "strangers"
 RESERVED = r"con|prn|aux|nul|com\d|lpt\d"  # on Windows
 
 
@@ -50,8 +51,8 @@ def copy(picture: Path, folder: Path) -> None:
 @cli.command
 def main() -> None:
     parser = cli.Parser(description=__doc__)
-    parser.add_argument("pictures", type=user_path)
-    parser.add_argument("destination", type=user_path)
+    parser.add_argument("pictures", type=path)
+    parser.add_argument("destination", type=path)
     flags = cli.run_flags(parser)
     source, destination = flags.pictures.resolve(), flags.destination.resolve()
     files = finding.walk(source) if source.is_dir() else [source]

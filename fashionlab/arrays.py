@@ -12,7 +12,7 @@ PIXELS = SIDE * SIDE
 type Rows = NDArray[Any]  # one for each picture: 784 grey levels, or a photograph's features
 type Images = NDArray[np.uint8]  # (N, 784), 0..255
 type Labels = NDArray[np.int64]  # (N,), positions in a list of names
-type Hashes = NDArray[np.uint64]  # (N,), enough to know each picture, or each thing, again
+type Hashes = NDArray[np.uint64]  # (N,), an identifier for each picture, or for its group
 type Arrays = dict[str, NDArray[Any]]
 
 
@@ -35,3 +35,9 @@ def evenly_spaced(count: int, most: int) -> NDArray[np.int64]:
 def normalised(rows: Rows) -> NDArray[np.float32]:
     """Rows of length 1, whose products are cosines."""
     return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-6), np.float32)
+
+
+def group_weights(groups: NDArray[Any]) -> NDArray[np.float64]:
+    """A weight for each row, so that every group of copies counts once."""
+    _, positions, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return np.asarray(1 / sizes[positions])

@@ -1,6 +1,7 @@
-"""From labels and probabilities to metrics, whatever model gave them."""
+"""From labels and probabilities to scikit-learn's metrics, whatever model gave them."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from fashionlab.arrays import Labels, to_numpy
+from fashionlab.arrays import Labels, group_weights, to_numpy
 from fashionlab.errors import UserError
-from fashionlab.text import percent
+from fashionlab.intervals import Interval, wilson_interval
 
 type Curve = tuple[NDArray[np.float64], NDArray[np.float64]]  # false and true positive rates
 BINS = 15
@@ -30,12 +31,11 @@ class Evaluation:
     probabilities: NDArray[np.floating[Any]]
     class_names: list[str]
     predictions: Labels
-    groups: int  # how many different ones the pictures show
+    groups: NDArray[Any]  # equal for the copies of one picture, which count once in every figure
     accuracy: float  # NaN, like the other means, if nothing could be tested
-    interval: tuple[float, float]  # of the accuracy, with 95% confidence
     loss: float
     calibration_error: float
-    confusion: NDArray[np.int64]  # a row for each true class, a column for each answer
+    confusion: NDArray[Any]  # a row for each true class, a column for each answer
     classes: list[ClassScores]
     curves: dict[int, Curve]
     mean_auc: float | None
@@ -44,92 +44,86 @@ class Evaluation:
     def __repr__(self) -> str:
         return self.table
 
-    def with_interval(self, accuracy: float) -> str:
-        if not self.groups:
-            return "unknown, since no picture could be tested"
-        share, low, high = (percent(each, len(self.labels)) for each in (accuracy, *self.interval))
-        return f"{share}, 95% interval {low} to {high}"
+    @property
+    def interval(self) -> Interval:
+        """Of the accuracy, with 95% confidence."""
+        return wilson_interval(self.accuracy, len(np.unique(self.groups)))
 
     @property
     def mistakes(self) -> Labels:
-        """The rows that it got wrong, those whose truth it found least likely first."""
+        """The rows that it got wrong, by the probability of their true class, the lowest first."""
         wrong = np.flatnonzero(self.predictions != self.labels)
         return wrong[np.argsort(self.probabilities[wrong, self.labels[wrong]], kind="stable")]
 
 
 def evaluate(
-    labels: Any, probabilities: Any, class_names: Sequence[str], groups: Any = None
+    labels: Any,
+    probabilities: Any,
+    class_names: Sequence[str],
+    groups: Any = None,
+    accuracy: Any = None,
 ) -> Evaluation:
     """`labels` are positions in `class_names`, and `probabilities` has a column for each name.
 
-    `things` is equal for the rows that show one thing. Those are no independent trials.
+    `groups` is equal for the copies of one picture. Give `accuracy` if you have worked it out.
     """
+    from sklearn import metrics  # slow to import, and reading a saved run does not need it
+
     names = [str(name) for name in class_names]
     labels, probabilities = _checked(to_numpy(labels), to_numpy(probabilities), len(names))
-    predictions = probabilities.argmax(axis=1)
-    right, present = predictions == labels, np.unique(labels)
-    confusion = np.zeros((len(names), len(names)), np.int64)
-    np.add.at(confusion, (labels, predictions), 1)
+    groups = np.arange(len(labels)) if groups is None else to_numpy(groups)
+    if len(groups) != len(labels):
+        raise UserError(f"there are {len(groups):,} groups for {len(labels):,} labels.")
+    if not len(labels):
+        return _untested(labels, probabilities, names)
+    predictions, weights = probabilities.argmax(axis=1), group_weights(groups)
+    weighted = {"sample_weight": None if (weights == 1).all() else weights}
+    if accuracy is None:
+        accuracy = metrics.accuracy_score(labels, predictions, **weighted)
+    if not 0 <= accuracy <= 1:
+        raise UserError(f"the accuracy is {float(accuracy):g}. Expected a share from 0 to 1.")
 
     # Each class against the rest. A curve needs images both in the class and outside it.
+    every, present = np.arange(len(names)), np.unique(labels).tolist()
     curves = {
-        int(label): _roc_curve(labels == label, probabilities[:, label])
+        label: metrics.roc_curve(labels == label, probabilities[:, label], **weighted)[:2]
         for label in present
         if len(present) > 1
     }
-    aucs = {label: float(np.trapezoid(found, alarms)) for label, (alarms, found) in curves.items()}
-    hits, actual, answered = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    # Precision, recall and F1, for each class.
-    figures = hits[:, None] / np.stack([answered, actual, (answered + actual) / 2], 1).clip(0.5)
+    aucs = {label: float(metrics.auc(*curve)) for label, curve in curves.items()}
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        labels, predictions, labels=every, average=None, zero_division=0, **weighted
+    )
+    figures = zip(precision.tolist(), recall.tolist(), f1.tolist(), strict=True)
+    shown = np.union1d(labels, predictions)  # any other class would count as 0 in the averages
+    table = metrics.classification_report(
+        labels, predictions, target_names=[names[at] for at in shown], zero_division=0, **weighted
+    )
     own_share = probabilities[np.arange(len(labels)), labels].astype(np.float64)
-    count = len(labels) or math.nan
-    is_grouped = groups is not None and len(groups) == len(labels)
-    different = len(np.unique(groups)) if is_grouped else len(labels)
-    accuracy = int(right.sum()) / count
     return Evaluation(
         labels=labels,
         probabilities=probabilities,
         class_names=names,
         predictions=predictions,
-        groups=different,
-        accuracy=accuracy,
-        interval=wilson_interval(accuracy, different),
-        loss=float(-np.log(own_share.clip(1e-15)).sum()) / count,
-        calibration_error=_calibration_error(probabilities.max(axis=1), right) / count,
-        confusion=confusion,
-        classes=[ClassScores(p, r, f, aucs.get(c)) for c, (p, r, f) in enumerate(figures.tolist())],
+        groups=groups,
+        accuracy=float(accuracy),
+        loss=float(np.average(-np.log(own_share.clip(1e-15)), weights=weights)),
+        calibration_error=_calibration_error(probabilities, predictions == labels, weights),
+        confusion=metrics.confusion_matrix(labels, predictions, labels=every, **weighted).round(6),
+        classes=[ClassScores(*each, aucs.get(label)) for label, each in enumerate(figures)],
         curves=curves,
         mean_auc=float(np.mean(list(aucs.values()))) if aucs else None,
-        # An absent class would count as 0 in the averages.
-        table=_table([names[c] for c in present], figures[present], actual[present], accuracy),
+        # A support that is a sum of weights would be printed as 9.999999999999998.
+        table=re.sub(r"(?m) +(\d+\.\d+)$", lambda found: f"{float(found[1]):10.0f}", table),
     )
 
 
-def _roc_curve(is_member: NDArray[np.bool_], shares: NDArray[Any]) -> Curve:
-    """Lower a threshold past each different probability in turn, counting what passes it."""
-    _, steps = np.unique(-shares, return_inverse=True)
-    alarms, found = (np.bincount(steps + 1, kind).cumsum() for kind in (~is_member, is_member))
-    return alarms / alarms[-1], found / found[-1]
-
-
-def _table(names: list[str], figures: NDArray[Any], counts: Labels, accuracy: float) -> str:
-    """As scikit-learn's classification_report, whose import would take a sixth of a short run."""
-    if not names:
-        return ""
-    width = max(map(len, [*names, "weighted avg"]))
-
-    def line(name: str, *cells: object) -> str:
-        texts = [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells]
-        return f"{name:>{width}} " + "".join(f" {text:>9}" for text in texts) + "\n"
-
-    return (
-        line("", "precision", "recall", "f1-score", "support")
-        + "\n"
-        + "".join(map(line, names, *figures.T, counts, strict=True))
-        + "\n"
-        + line("accuracy", "", "", accuracy, counts.sum())
-        + line("macro avg", *figures.mean(axis=0), counts.sum())
-        + line("weighted avg", *np.average(figures, 0, counts), counts.sum())
+def _untested(labels: Labels, probabilities: NDArray[Any], names: list[str]) -> Evaluation:
+    """scikit-learn refuses empty arrays."""
+    means, confusion = (math.nan, math.nan, math.nan), np.zeros((len(names), len(names)), int)
+    classes = [ClassScores(None, None, None, None) for _ in names]
+    return Evaluation(
+        labels, probabilities, names, labels, labels, *means, confusion, classes, {}, None, ""
     )
 
 
@@ -151,23 +145,10 @@ def _checked(
     return labels.astype(np.int64), probabilities
 
 
-def wilson_interval(accuracy: float, trials: int) -> tuple[float, float]:
-    """Where the accuracy on endless such images lies, with 95% confidence."""
-    if not trials:
-        return 0, 1
-    z = 1.959964
-    centre = (accuracy * trials + z**2 / 2) / (trials + z**2)
-    margin = z * math.sqrt(accuracy * (1 - accuracy) * trials + z**2 / 4) / (trials + z**2)
-    return max(centre - margin, 0.0), min(centre + margin, 1.0)
-
-
-def _calibration_error(confidence: NDArray[Any], right: NDArray[np.bool_]) -> float:
-    """Among answers given with like confidence, how many more or fewer are right than it says."""
+def _calibration_error(
+    probabilities: NDArray[Any], right: NDArray[np.bool_], weights: NDArray[Any]
+) -> float:
+    """The mean gap between confidence and accuracy, over bins of like confidence."""
+    confidence = probabilities.max(axis=1)
     bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum())
-
-
-def is_near_baseline(accuracy: float, trials: int, baseline: float) -> bool:
-    """Whether an accuracy could be luck, or closes little of the gap from the baseline to 100%."""
-    could_be_luck = wilson_interval(accuracy, trials)[0] <= baseline
-    return could_be_luck or accuracy < baseline + 0.2 * (1 - baseline)
+    return float(np.abs(np.bincount(bins, weights * (confidence - right))).sum() / weights.sum())

@@ -5,6 +5,7 @@ a new design gets a new key.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +14,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fashionlab.arrays import PIXELS, SIDE
+from fashionlab.devices import has_bfloat16
+
+# PyTorch's 0.1 trails so far behind the weights that, after few steps, the test is at chance.
+BATCH_NORM_MOMENTUM = 0.6
 
 
 class Normalise(nn.Module):
@@ -20,6 +25,16 @@ class Normalise(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x * 2 - 1
+
+
+class MixedPrecision(nn.Sequential):
+    """Trains in bfloat16 on a processor that has it. Its weights and its scores stay float32."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        is_faster = self.training and has_bfloat16(input.device)
+        with torch.autocast("cpu", torch.bfloat16) if is_faster else nullcontext():
+            scores: Tensor = super().forward(input)
+        return scores.float() if is_faster else scores
 
 
 class FashionLogisticRegression(nn.Module):
@@ -35,7 +50,7 @@ class FashionLogisticRegression(nn.Module):
 
 
 def mlp(inputs: int = PIXELS, classes: int = 10) -> nn.Module:
-    return nn.Sequential(
+    return MixedPrecision(
         Normalise(),
         nn.Linear(inputs, 256),
         nn.ReLU(),
@@ -102,25 +117,12 @@ class TestTimeAugmentation(nn.Sequential):
         return scores
 
 
-def views_of(network: nn.Module) -> int:
-    return max(
-        (each.views for each in network.modules() if isinstance(each, TestTimeAugmentation)),
-        default=1,
-    )
-
-
-def set_views(network: nn.Module, views: int) -> None:
-    for layer in network.modules():
-        if isinstance(layer, TestTimeAugmentation):
-            layer.views = views
-
-
 def cnn(width: int, views: int, classes: int = 10) -> nn.Module:
     def layer(before: int, after: int, pool: int = 0) -> nn.Module:
         steps = nn.Sequential(nn.Conv2d(before, after, 3, padding=1, bias=False))
         if pool:  # first, which leaves batch norm and ReLU a quarter of the work
             steps.append(nn.MaxPool2d(pool, stride=2))
-        steps.append(nn.BatchNorm2d(after))
+        steps.append(nn.BatchNorm2d(after, momentum=BATCH_NORM_MOMENTUM))
         steps.append(nn.ReLU(inplace=True))
         return steps
 
@@ -138,7 +140,7 @@ def cnn(width: int, views: int, classes: int = 10) -> nn.Module:
         nn.Linear(256, classes),
     )
     layers.views = views
-    return _channels_last(nn.Sequential(nn.Unflatten(1, (1, SIDE, SIDE)), layers))
+    return _channels_last(MixedPrecision(nn.Unflatten(1, (1, SIDE, SIDE)), layers))
 
 
 def _channels_last(network: nn.Module) -> nn.Module:
@@ -193,11 +195,23 @@ MODELS = {
     "one-way-cnn": BuiltIn("CNN", CNN_METHOD, partial(cnn, 16, 1), "cnn", True),
     "one-way-wide-cnn": BuiltIn("Wide CNN", CNN_METHOD, partial(cnn, 24, 1), "wide_cnn", True),
 }
+# The same layers, averaging over fewer views.
+FEWER_VIEWS = {
+    ("cnn", 1): "one-way-cnn",
+    ("wide-cnn", 1): "one-way-wide-cnn",
+    ("six-way-wide-cnn", 1): "one-way-wide-cnn",
+    ("six-way-wide-cnn", 2): "wide-cnn",
+}
 
 
 @torch.no_grad()  # nothing is learned here, so no gradients need recording
 def score(network: nn.Module, X: Tensor) -> Tensor:
-    """The network's scores for each row of X, on the CPU."""
-    network.eval()  # turns dropout off, and stops batch norm from adapting
+    """The network's scores for each row of X, on the CPU. Both are left as they were."""
     device = next(network.parameters()).device
-    return torch.cat([network(batch.to(device)) for batch in X.split(256)]).cpu()
+    modes = {layer: layer.training for layer in network.modules()}
+    network.eval()  # turns dropout off, and stops batch norm from adapting
+    # Each batch is a copy, since a forward may change its input in place.
+    scores = [network(batch.to(device, copy=True)) for batch in X.split(256)]
+    for layer, mode in modes.items():
+        layer.training = mode
+    return torch.cat(scores).cpu()

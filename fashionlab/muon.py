@@ -28,20 +28,22 @@ class Muon(optim.Optimizer):
         # The first and the last layer do better with Adam, unless there is no other.
         hidden = matrices[1:-1] or matrices[:1]
         others = [weights for weights in parameters if not any(weights is h for h in hidden)]
-        super().__init__(hidden, {"lr": lr, "weight_decay": weight_decay})
+        super().__init__(hidden, {"lr": lr, "weight_decay": weight_decay, "momentum": MOMENTUM})
         self.adam = optim.Adam([{"params": others}], lr * ADAM_SHARE, fused=True)
-        # The group is shared, so zero_grad and a schedule reach Adam's weights too.
         self.add_param_group(self.adam.param_groups[0])
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
+        # Adam works on this optimizer's group and state, so schedulers and checkpoints reach them.
+        self.adam.param_groups, self.adam.state = self.param_groups[1:], self.state
         self.adam.step()
         group = self.param_groups[0]
         for weights in group["params"]:
             if weights.grad is None:  # frozen, or unused
                 continue
             velocity = self.state[weights].setdefault("velocity", torch.zeros_like(weights))
-            velocity.mul_(MOMENTUM).add_(weights.grad)
-            direction = orthogonalise(weights.grad.add(velocity, alpha=MOMENTUM).flatten(1))
+            velocity.mul_(group["momentum"]).add_(weights.grad)
+            nesterov = weights.grad.add(velocity, alpha=group["momentum"])
+            direction = orthogonalise(nesterov.flatten(1))
             weights.mul_(1 - group["lr"] * group["weight_decay"])
             weights.sub_(group["lr"] * direction.view(weights.shape))

@@ -16,7 +16,8 @@ from fashionlab.errors import note
 IMPORT_ROOT = Path(__file__).resolve().parent.parent
 
 # Beside the scripts in a checkout. Installed, IMPORT_ROOT is site-packages: no place for results.
-_INSTALLED = IMPORT_ROOT.name in ("site-packages", "dist-packages")
+INSTALL_FOLDERS = ("site-packages", "dist-packages")
+_INSTALLED = IMPORT_ROOT.name in INSTALL_FOLDERS
 BASE_DIR = (
     IMPORT_ROOT if (IMPORT_ROOT / "pyproject.toml").is_file() and not _INSTALLED else Path.cwd()
 )

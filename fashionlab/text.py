@@ -3,8 +3,10 @@
 import hashlib
 import json
 import math
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from fashionlab.errors import UserError
 
@@ -28,6 +30,11 @@ def table(rows: Sequence[Sequence[object]], left: int = 1) -> str:
 def _width(cell: str) -> int:
     """In a terminal, a Chinese, Japanese or Korean letter takes two places."""
     return len(cell) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in cell)
+
+
+def count(number: float) -> str:
+    """A number of groups. Part of a group may be right, and part wrong."""
+    return f"{number:,.2f}".rstrip("0").removesuffix(".")
 
 
 def places(count: int) -> int:
@@ -64,3 +71,13 @@ def decoded(content: bytes, file: object) -> str:
 def readable(name: object) -> str:
     """A file's name need not be valid text. This is, with ? for what was not."""
     return str(name).encode("utf-8", "replace").decode()
+
+
+def without_paths(text: str, folders: Iterable[object] = ()) -> str:
+    """For what is sent to others: with no home folder, and none of these folders, in it."""
+    known = {str(folder) for folder in (*folders, Path.home()) if len(Path(str(folder)).parts) > 2}
+    for folder in sorted(known, key=len, reverse=True):
+        text = text.replace(folder, "…")
+    return re.sub(
+        r"(?<![\w.])(/root\b|(/home/|/Users/|\w:[\\/]+Users[\\/]+)[^\\/\"'\n]+)", "…", text
+    )

@@ -9,7 +9,7 @@ from fashionlab.data import clothes, idx, reading, sources
 
 
 def main() -> None:
-    full = sources.load("zalando")
+    full = sources.read(sources.find("zalando"))
     arrays = []
     for split, per_class in ((full.train, 600), (full.test, 100)):
         firsts = [np.flatnonzero(split.labels == label)[:per_class] for label in range(10)]

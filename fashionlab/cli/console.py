@@ -4,7 +4,6 @@ import ctypes
 import errno
 import functools
 import importlib.util
-import linecache
 import os
 import platform
 import sys
@@ -26,7 +25,6 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
     @functools.wraps(main)
     def run() -> None:
         _keep_freed_memory()
-        remember_text(main.__code__.co_filename)
         _drop_missing_backend()
         output: Any = SafeStream(sys.stdout)
         errors: Any = SafeStream(sys.stderr)
@@ -46,13 +44,6 @@ def _keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
-
-
-def remember_text(path: str) -> None:
-    """Have the record and tracebacks show the code that runs, even if its file is edited."""
-    linecache.cache.pop(path, None)
-    if lines := linecache.getlines(path):
-        linecache.cache[path] = 0, None, lines, path  # with no time, it is never reread
 
 
 def _exit_if_expected(error: BaseException) -> None:
@@ -92,7 +83,7 @@ def _drop_missing_backend() -> None:
 
 
 class SafeStream:
-    """A stream whose troubles never cost the job."""
+    """Goes on after an encoding error or a closed pipe, so that printing never ends a run."""
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream

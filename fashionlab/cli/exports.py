@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from fashionlab import spreadsheet
 from fashionlab.errors import UserError
 from fashionlab.paths import ANSWERS_MARK, PLOT_MARK, is_marked, write_replaceable
-from fashionlab.runs import spreadsheet
 from fashionlab.runs.classifier import Answer, Classifier
 
 COLUMNS = ["source", "label", "class", "probability"]

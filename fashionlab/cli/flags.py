@@ -75,10 +75,12 @@ def data_flags() -> argparse.Namespace:
     row = number(int, "a row number, counted from 0", lambda row: row >= 0)
     purpose = "draw these training rows, counted from 0; with none, a sheet of each class"
     parser.add("--show", "ROW", row, purpose, nargs="*")
+    purpose = "write the pictures' files, labels, splits and groups as a table that --data takes"
+    parser.add("--list", "FILE.csv", path, purpose)
     return parser.parse_args()
 
 
-def training_flags() -> argparse.Namespace:
+def training_flags(optimizers: list[str]) -> argparse.Namespace:
     parser = _script_parser(
         "Train, test and save a classifier. Flags override its recipe.", RECIPES
     )
@@ -93,7 +95,9 @@ def training_flags() -> argparse.Namespace:
     add("--output", "DIR", filled, "default: outputs, or outputs/RECIPE for other recipes")
     add("--epochs", "N", count, "passes over the data")
     add("--batch-size", "N", count, "images for each step")
-    add("--lr", "X", rate, "learning rate; several are compared on validation data", nargs="+")
+    which = f"{', '.join(optimizers)}; several are compared on validation data"
+    add("--optimizer", "NAME", str.lower, which, nargs="+", choices=optimizers)
+    add("--lr", "X", rate, "learning rate; several are compared too", nargs="+")
     add("--weight-decay", "X", decay, "pull toward 0; several are compared too", nargs="+")
     add("--train-size", "N", count, "use so many images; several show if more help", nargs="+")
     add("--seed", "N", seed, "decides the first weights, the batches and the validation split")

@@ -41,7 +41,7 @@ def main(
                 job.table(table)
 
     if rejection := max((answer.prediction.rejection for answer in job.answers), default=""):
-        print(f"'{rejection}' catches most hats among garments, not a skirt among dresses.")
+        print(f"'{rejection}' catches most other subjects, but not one that is close to a class.")
     for failure in job.failures:
         note(f"error: {failure}")
     if csv and job.answers:

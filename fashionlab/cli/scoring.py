@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fashionlab.arrays import Labels
+from fashionlab.arrays import Labels, group_weights
 from fashionlab.data.classes import Classes
-from fashionlab.evaluation import is_near_baseline
+from fashionlab.intervals import is_near_baseline
 from fashionlab.runs.classifier import Answer, Classifier
-from fashionlab.text import percent, table
+from fashionlab.text import count, percent, table
 
 
 def is_class(folder: Path, classes: Classes) -> bool:
@@ -33,14 +33,17 @@ def accuracy(
 ) -> str:
     names, predictions = classifier.classes.names, [answer.prediction for answer in answers]
     right = np.array([each.name for each in predictions]) == np.array(names)[labels]
-    hits, total = int(right.sum()), len(labels)
-    lines = [f"\nAccuracy on {place}: {percent(hits / total, total)} ({hits:,} of {total:,})"]
+    weights = group_weights(classifier.encoder.groups([a.prepared for a in answers], True))
+    hits, total = float(weights @ right), round(weights.sum())
+    lines = [f"\nAccuracy on {place}: {percent(hits / total, total)} ({count(hits)} of {total:,})"]
+    if total < len(answers):
+        lines.append(f"The {len(answers):,} {noun} are in {total:,} groups. Copies count once.")
     lines.append(_trained_on(classifier, answers, noun))
     if rejected := sum(each.label is None for each in predictions):
         how = "by their likeliest class" if classifier.encoder.ranks_rejected else "as wrong"
         lines.append(f"{rejected:,} got '{classifier.encoder.rejection}', and count {how}.")
     # On one class's pictures, always naming it is no fair rival.
-    chance = np.bincount(labels).max() / total if np.ptp(labels) else 1 / len(names)
+    chance = np.bincount(labels, weights).max() / total if np.ptp(labels) else 1 / len(names)
     if total >= 10 and is_near_baseline(hits / total, total, chance):
         lines.append(
             f"Warning: that is not clearly better than a baseline of guessing, {chance:.0%}."
@@ -48,9 +51,9 @@ def accuracy(
 
     rows = [["Class", "Right", "Of", "Accuracy"]]
     for label in np.unique(labels):
-        own = right[labels == label]
-        share = percent(own.mean(), len(own))
-        rows.append([names[label], f"{own.sum():,}", f"{len(own):,}", share])
+        own = weights * (labels == label)
+        share = percent(own @ right / own.sum(), round(own.sum()))
+        rows.append([names[label], count(own @ right), count(own.sum()), share])
     return "\n".join([*lines, table(rows), ""])
 
 

@@ -128,9 +128,16 @@ def _named(written: list[str], lines: list[str], listing: object) -> Classes:
     if labels <= set(map(identity, lines)):  # the labels are the names, and this is their order
         return Classes(lines, lines)
     pairs = [re.split(r"\s*[:=]\s*", line, maxsplit=1) for line in lines]
-    if all(len(pair) == 2 for pair in pairs) and labels <= {identity(pair[0]) for pair in pairs}:
+    numbered = [re.fullmatch(r"(\d+)[\s,;.)]+(.+)", line) for line in lines]  # as in "2 fox"
+    if all(numbered) and not all(len(pair) == 2 for pair in pairs):
+        pairs = sorted((list(each.groups()) for each in numbered if each), key=lambda p: int(p[0]))
+    if all(len(pair) == 2 for pair in pairs):
         spelled, names = (_different(list(side), listing) for side in zip(*pairs, strict=True))
-        return Classes(names, spelled)
+        for side in (spelled, names):  # a table from --list has the names already
+            if labels <= set(map(identity, side)):
+                return Classes(names, side)
+        if all(numbered):
+            raise UserError(f"{listing} names {some(spelled)}, but the labels are {some(written)}.")
     if not all(map(is_number, written)):
         raise UserError(
             f"{listing} does not say which of its names is {some(written)}. Only numbers are "

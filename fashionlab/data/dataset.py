@@ -1,6 +1,7 @@
 """The rows that every source ends in, and the release they belong to."""
 
 import hashlib
+import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from fashionlab.data.classes import CLOTHES, Classes
 from fashionlab.encoders.encoder import Encoder
 from fashionlab.encoders.pixels import Pixels, groups_in
 from fashionlab.folds import UNTESTED
-from fashionlab.text import some
+from fashionlab.text import readable, some
 
 ZALANDO = "Zalando's current release"
 KAGGLE = "Kaggle's release (Zalando's first)"
@@ -47,7 +48,7 @@ class Split:
 
     @cached_property
     def groups(self) -> Hashes:
-        """Equal for the images that show one thing."""
+        """Equal for the copies of one picture: mirrored, turned, cropped, or shot in a burst."""
         if self.known_groups is None:
             return groups_in(self.images, self.hashes)
         return self.known_groups
@@ -64,7 +65,7 @@ class Split:
         """Whether these are its labels, all and in order."""
         return np.array_equal(labels, self.labels)
 
-    def take(self, rows: NDArray[Any]) -> Split:
+    def take(self, rows: NDArray[Any] | slice) -> Split:
         rows = np.arange(len(self))[rows]
         if np.array_equal(rows, np.arange(len(self))):
             return self
@@ -76,7 +77,7 @@ class Split:
 @dataclass(frozen=True, eq=False)
 class Dataset:
     train: Split
-    test: Split
+    test: Split  # as a reader returns it, empty if the data came with none
     folder: Path
     classes: Classes = CLOTHES
     encoder: Encoder = field(default_factory=Pixels)
@@ -84,6 +85,8 @@ class Dataset:
     reader_warnings: list[str] = field(default_factory=list)  # what they saw that could mislead
     # With no test set, each training row's fold. `test` is then those rows again.
     folds: NDArray[np.int64] | None = None
+    # Each picture's path as the user knows it: a zip's is x.zip/cat/1.jpg, and not the cache's.
+    origins: dict[Path, Path] = field(default_factory=dict)
     source: str = "folder"
     fell_back: bool = False  # the sample, which nobody asked for
 
@@ -136,6 +139,18 @@ class Dataset:
     @property
     def is_sample(self) -> bool:
         return self.release == SAMPLE
+
+    def test_groups(self, y_test: Any) -> NDArray[Any]:
+        """A group for each of these test rows. If they are not the data's, each stands alone."""
+        return self.test.groups if self.test.has(y_test) else np.arange(len(y_test))
+
+    @cached_property
+    def _top(self) -> str:
+        return os.path.commonpath([origin.parent for origin in self.origins.values()])
+
+    def name_of(self, file: Path) -> str:
+        """A picture's name in a report, without the folders that are above all the pictures."""
+        return readable(self.origins[file].relative_to(self._top).as_posix())
 
     def pictures(self, X_test: Any, y_test: Any) -> Any:
         """What to draw for these test rows: their files, or themselves, or else blanks."""

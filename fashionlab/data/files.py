@@ -54,7 +54,7 @@ class DataFile:
         with _unpacking(self), ExitStack() as stack:
             stream: Any = stack.enter_context(self.path.open("rb"))
             if self.member:
-                stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
+                stream = stack.enter_context(_archive(stream).open(self.member))
             # By content, since browsers unpack a download and keep its .gz name.
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream = stack.enter_context(gzip.open(stream))
@@ -77,20 +77,31 @@ class DataFile:
         return table._replace(images=images, remark=remark.strip())
 
 
+def _archive(stream: IO[bytes]) -> zipfile.ZipFile:
+    try:  # macOS and Linux write names in UTF-8, without the flag that says so
+        archive = zipfile.ZipFile(stream, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        archive = zipfile.ZipFile(stream)
+    for member in archive.infolist():  # some Windows tools part folders with backslashes
+        member.filename = member.filename.replace("\\", "/")
+        archive.NameToInfo[member.filename] = member
+    return archive
+
+
 def contents(path: Path) -> list[DataFile]:
     """The files inside a zip, or else the file itself."""
     file = DataFile(path)
     if path.suffix.lower() not in ZIPS:
         return [file]
-    with file.open() as stream, zipfile.ZipFile(stream) as archive:
+    with file.open() as stream, _archive(stream) as archive:
         members = [DataFile(path, name) for name in archive.namelist() if not name.endswith("/")]
     return [member for member in members if not member.name.startswith(".")]
 
 
 def unpacked(path: Path) -> Path:
     """A folder in the cache with a zip's files."""
-    folder = cache.entry("unpacked", checksum(path))
-    with DataFile(path).open() as stream, zipfile.ZipFile(stream) as archive:
+    folder = cache.entry("unpacked", 2, checksum(path))
+    with DataFile(path).open() as stream, _archive(stream) as archive:
         members = [member for member in archive.infolist() if not member.is_dir()]
         size = sum(member.file_size for member in members)  # zipfile reads no more than it claims
         if len(members) > MAX_FILES or size > MAX_UNPACKED * 1e9:
@@ -109,6 +120,30 @@ def unpacked(path: Path) -> Path:
                 shutil.rmtree(scratch, ignore_errors=True)
             cache.keep_latest(folder.parent, 3)
     return folder
+
+
+class Disk:
+    """Finds the file that a path such as photos.zip/cat/1.jpg stands for, and the other way."""
+
+    def __init__(self) -> None:
+        self.folders: dict[Path, Path] = {}  # each zip's, in the cache
+
+    def folder(self, archive: Path) -> Path:
+        if archive not in self.folders:
+            self.folders[archive] = unpacked(archive)
+        return self.folders[archive]
+
+    def file(self, path: Path) -> Path:
+        for parent in path.parents:
+            if parent.suffix.lower() in ZIPS and parent.is_file():
+                return self.folder(parent) / path.relative_to(parent)
+        return path
+
+    def origin(self, file: Path) -> Path:
+        for archive, folder in self.folders.items():
+            if file.is_relative_to(folder):
+                return archive / file.relative_to(folder)
+        return file
 
 
 def only_file(path: Path) -> DataFile:

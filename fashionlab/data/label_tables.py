@@ -1,127 +1,151 @@
-"""Read pictures' classes from a table beside them: in one column, or in a column for each."""
+"""Read somebody's own table of pictures into rows, whatever its columns are called."""
 
-import csv
-import io
 import unicodedata
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
+from fashionlab.data import picture_table
+from fashionlab.data.classes import identity
 from fashionlab.data.columns import LABEL_HEADERS, counts_rows, is_index
-from fashionlab.data.csv_file import MISSING, separator_in
-from fashionlab.data.files import DataFile
-from fashionlab.data.layout import Entry, split_in
-from fashionlab.errors import UserError, reported_as
-from fashionlab.paths import ANSWERS_MARK, is_marked
+from fashionlab.data.csv_file import MISSING
+from fashionlab.data.picture_table import Row, path_in, split_in, split_of
+from fashionlab.errors import UserError
 from fashionlab.text import some
 
-LARGEST = 50_000_000  # bytes: far more than a line for each picture allowed
 CLASS_HEADERS = *LABEL_HEADERS, "category", "class_name", "class_id", "classid", "species", "breed"
-SPLIT_HEADERS = ("split", "set", "subset", "usage")
-type Found = dict[Path, tuple[str, str]]  # for each picture: its label, and the split of its table
+SPLIT_HEADERS = ("split", "set", "subset", "usage", "partition")
 
 
-def read(tables: list[Path], entries: list[Entry], may_guess: bool) -> Found:
-    """With `may_guess`, a column may hold the labels though its name does not say so."""
-    found: Found = {}
-    for table in tables:
-        # A sample submission's labels are made up, and those that `predict` wrote are guesses.
-        if "submission" in table.name.lower() or is_marked(table, ANSWERS_MARK):
-            continue
-        for file, label, split in _labels(table, entries, may_guess):
-            known, its_split = found.get(file, (label, ""))
-            if known != label:
-                raise UserError(f"{table} calls {file} {label}, but it is listed as {known} too.")
-            found[file] = label, its_split or split
-    return found
+class NoLabelsError(UserError):
+    """A table that may be about something else."""
 
 
-def _labels(table: Path, entries: list[Entry], may_guess: bool) -> list[tuple[Path, str, str]]:
-    try:
-        rows = _rows(table)
-    except UserError:
-        if may_guess:
-            raise
-        return []  # it may be about something else
-    width = max(map(len, rows), default=0)
-    rows = [row + [""] * (width - len(row)) for row in rows]
-    files = _files_by_name(table, entries)
+class Index:
+    """The pictures, under each name that a table may give them."""
 
-    def named(cell: str) -> list[Path]:
-        parts = cell.lower().replace("\\", "/").split("/")
-        return next(filter(None, (files.get("/".join(parts[-n:])) for n in (3, 2, 1))), [])
+    def __init__(self, list_pictures: Callable[[], list[Path]]) -> None:
+        self.list_pictures = list_pictures  # called only if a name is no whole path
+
+    @cached_property
+    def names(self) -> dict[str, list[Path]]:
+        names: dict[str, list[Path]] = {}
+        for file in self.list_pictures():
+            for path in (file, file.with_suffix("")):
+                for name in {_key(path.parts[-count:]) for count in (0, 1, 2, 3)}:
+                    names.setdefault(name, []).append(file)
+        return names
+
+    def find(self, table: Path, cell: str) -> list[Path]:
+        path = path_in(table, cell)
+        if path.suffix and path.is_file():
+            return [path]
+        typed = tuple(cell.replace("\\", "/").split("/"))
+        keys = map(_key, (path.parts, typed[-3:], typed[-2:], typed[-1:]))
+        return next(filter(None, map(self.names.get, keys)), [])
+
+
+def _key(parts: tuple[str, ...]) -> str:
+    """A spreadsheet turns the name 007 into 7."""
+    name = unicodedata.normalize("NFC", "/".join(parts)).lower()
+    return name.lstrip("0") or "0" if name.isdigit() else name
+
+
+def read(table: Path, index: Index) -> list[Row]:
+    """A row whose picture is missing has the path that the table gives."""
+    if picture_table.is_ours(table):
+        return picture_table.read(table)
+    lines = picture_table.cells(table)
+    file_at = _file_column(table, lines, index)
+    first = next((at for at, line in enumerate(lines) if index.find(table, line[file_at])), None)
+    top = [
+        line
+        for line in lines[:first]
+        if line[file_at] and sum(map(bool, line)) >= min(2, len(line))
+    ]
+    header = [name.lower() for name in top[0]] if top else [""] * len(lines[0])
+    if first is None:
+        kind = UserError if set(header) & set(CLASS_HEADERS) else NoLabelsError
+        raise kind(f"{table} names none of the pictures.")
+    body = [line for line in lines[lines.index(top[0]) + 1 if top else 0 :] if line[file_at]]
+
+    columns = {at: [line[at] for line in body] for at in range(len(header)) if at != file_at}
+    splits = groups = [""] * len(body)
+    if (split_at := _split_column(header, columns)) is not None:
+        splits = [split_of(cell, table) for cell in columns.pop(split_at)]
+    if "group" in header and len(columns) > 1:
+        groups = columns.pop(header.index("group"), groups)
+    labels = _labels(table, top[0] if top else header, columns) or [""] * len(body)
+    rows = []
+    for line, label, split, group in zip(body, labels, splits, groups, strict=True):
+        label = "" if label.lower() in MISSING else label
+        split = split or split_in(table.stem)
+        rows.append(Row(_file(table, line[file_at], label, split, index), label, split, group))
+    if not any(row.label or row.split for row in rows):
+        raise NoLabelsError(f"{table} has no column of labels.")
+    return rows
+
+
+def _file_column(table: Path, lines: list[list[str]], index: Index) -> int:
+    if not lines:
+        raise NoLabelsError(f"{table} is empty.")
+    if "file" in lines[0]:
+        return lines[0].index("file")
 
     def fit(at: int) -> tuple[int, bool, int, bool]:
         """How many pictures a column names. A count of rows may name 0.jpg and 1.jpg by chance."""
-        cells = [row[at] for row in rows if named(row[at])]
-        is_a_count = rows[0][at].lower() in ("", "index", "unnamed: 0")
+        cells = [line[at] for line in lines if index.find(table, line[at])]
+        is_a_count = lines[0][at].lower() in ("", "index", "unnamed: 0")
         with_suffix = sum("." in cell for cell in set(cells))
         return with_suffix, bool(cells) and not is_a_count, len(set(cells)), not counts_rows(cells)
 
-    file_at = max(range(width), key=fit, default=0)
-    listing = [at for at, row in enumerate(rows) if named(row[file_at])]
-    if width < 2 or not listing:
-        return []
-    above = [row for row in rows[: listing[0]] if row[file_at] and sum(map(bool, row)) > 1]
-    header = above[0] if above else rows[0] if listing[0] else [""] * width
-    body = [rows[at] for at in listing]
-    pairs = []
-    split_at = next((at for at, name in enumerate(header) if name.lower() in SPLIT_HEADERS), None)
-    labels = _column(table, header, body, {file_at, split_at}, may_guess)
-    for row, label in zip(body, labels, strict=False):
-        name = row[file_at]
-        file, *others = named(name)
-        if others:
-            raise UserError(f"{table}: {name} may be {file} or {others[0]}. Add its folder.")
-        if label.lower() not in MISSING:
-            pairs.append((file, label, split_in(table.stem if split_at is None else row[split_at])))
-    return pairs
+    return max(range(len(lines[0])), key=fit)
 
 
-def _rows(table: Path) -> list[list[str]]:
-    if table.stat().st_size > LARGEST:
-        raise UserError(f"{table} is over 50 MB, the limit for a list of pictures.")
-    text = unicodedata.normalize("NFC", DataFile(table).text(LARGEST))
-    separator = separator_in(text[:2000])
-    lines = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    with reported_as(lambda error: f"{table} cannot be read as a CSV: {error}."):
-        return [[cell.strip() for cell in row] for row in lines if any(map(str.strip, row))]
+def _split_column(header: list[str], columns: dict[int, list[str]]) -> int | None:
+    """By its name, or else by its cells."""
+    for at, cells in columns.items():
+        kinds = set(map(split_in, set(cells)))
+        has_splits = len(kinds) > 1 and "" not in kinds and header[at] not in CLASS_HEADERS
+        if header[at] in SPLIT_HEADERS or has_splits:
+            return at
+    return None
 
 
-def _files_by_name(table: Path, entries: list[Entry]) -> dict[str, list[Path]]:
-    """The pictures that this table may speak of, under each name that it may give them."""
-    near = [entry for entry in entries if entry.file.is_relative_to(table.parent)] or entries
-    of_its_split = [e for e in near if split_in(table.stem) in map(split_in, e.folders)]
-    files: dict[str, list[Path]] = {}
-    for entry in of_its_split if split_in(table.stem) and of_its_split else near:
-        parts = [unicodedata.normalize("NFC", part).lower() for part in entry.file.parts]
-        for name in {Path(parts[-1]).stem, *("/".join(parts[-n:]) for n in (1, 2, 3))}:
-            files.setdefault(name, []).append(entry.file)
-    return files
+def _file(table: Path, name: str, label: str, split: str, index: Index) -> Path:
+    """Of several pictures with one name, the one that the table's place, split or label means."""
+    files = index.find(table, name) or [path_in(table, name)]
+    tests: list[Callable[[Path], bool]] = [
+        lambda file: file.is_relative_to(table.parent),
+        lambda file: not split or split in map(split_in, file.parent.parts[-3:]),
+        lambda file: identity(label) in map(identity, file.parent.parts[-3:]),
+    ]
+    for test in tests:
+        if len(files) > 1:
+            files = list(filter(test, files)) or files
+    if len(files) > 1:
+        raise UserError(f"{table}: {name} may be {files[0]} or {files[1]}. Add its folder.")
+    return files[0]
 
 
-def _column(
-    table: Path, header: list[str], body: list[list[str]], taken: set[int | None], may_guess: bool
-) -> list[str]:
-    """Each row's label."""
-    cells = {at: [row[at] for row in body] for at in range(len(header)) if at not in taken}
+def _labels(table: Path, header: list[str], columns: dict[int, list[str]]) -> list[str]:
+    """From the column that is named for them, the only other one, or a 0 or 1 for each class."""
     for name in CLASS_HEADERS:
-        for at in cells:
+        for at in columns:
             if header[at].lower() == name:
-                return cells[at]
-    cells = {at: c for at, c in cells.items() if any(c) and not is_index(header[at].lower(), c)}
-    has_marks = all(header[at] and set(c) <= {"0", "1", "0.0", "1.0"} for at, c in cells.items())
-    if len(cells) < 2:
-        return next(iter(cells.values()), []) if may_guess else []
-    if not has_marks and not may_guess:
-        return []
-    if not has_marks:
-        raise UserError(
+                return columns[at]
+    columns = {at: c for at, c in columns.items() if any(c) and not is_index(header[at].lower(), c)}
+    if len(columns) < 2:
+        return next(iter(columns.values()), [])
+    if not all(header[at] and set(c) <= {"0", "1", "0.0", "1.0"} for at, c in columns.items()):
+        raise NoLabelsError(
             f"{table}: cannot tell which column holds the labels: "
-            f"{some([header[at] or str(at + 1) for at in cells], 5)}. Name that one 'label'."
+            f"{some([header[at] or str(at + 1) for at in columns], 5)}. Name that one 'label'."
         )
     labels = []
-    for row in body:
-        marked = [header[at] for at in cells if float(row[at]) and header[at] != "Unlabeled"]
+    for marks in zip(*columns.values(), strict=True):
+        marked = [header[at] for at, mark in zip(columns, marks, strict=True) if float(mark)]
         if len(marked) > 1:
             raise UserError(f"{table} gives a picture several classes: {some(marked)}.")
-        labels.append(marked[0] if marked else "")
+        labels.append(marked[0] if marked and marked != ["Unlabeled"] else "")
     return labels

@@ -1,160 +1,201 @@
-"""Work out, from where each picture lies, whether it is for training or the test, and its class."""
+"""Fill in the table of pictures, from a folder or from a CSV. Every file is accounted for."""
 
-import os
 import re
-from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
+from fashionlab.data import classes, finding, folders, label_tables, picture_table
 from fashionlab.data.classes import identity
+from fashionlab.data.files import MAX_FILES, DataFile, Disk
+from fashionlab.data.label_tables import Index, NoLabelsError
+from fashionlab.data.picture_table import TO_MEND, UNUSED, Row
 from fashionlab.errors import UserError, note
-from fashionlab.text import readable, some
+from fashionlab.paths import ANSWERS_MARK, is_marked
+from fashionlab.text import some
 
-SPLITS = {
-    "train": "train(ing)?",
-    "test": "test(ing)?|t10k",
-    "val": "val(id|idation)?|dev|eval(uation)?",
-}
-ENDINGS = "(set|data|images|imgs|dir|folder|split|val)?"
-TESTS = ("test", "val")  # in order of preference
-CAMERA = re.compile(
-    r"|img|image|dsc[nf]?|pxl|gopr|p|photo|pic|frame|screen ?shot.*|whatsapp.*|\d{4}.*"
-)
+OWN_TABLE = "labels.csv"  # with our header, it is taken as it stands
 
 
-class Entry(NamedTuple):
-    file: Path
-    folders: tuple[str, ...]  # from the top down to it, less the one that named its split
-    split: str = "train"
-    label: str = ""
+@dataclass
+class Layout:
+    top: Path
+    disk: Disk
+    rows: list[Row] = field(default_factory=list)
+    listing: DataFile | None = None  # classes.txt
 
 
-def split_in(name: str) -> str:
-    """The split that a name speaks of, as do seg_train, TestSet and valid, but not contest."""
-    words = re.findall(r"t10k|[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    found = [
-        split
-        for split, word in SPLITS.items()
-        if any(re.fullmatch(f"({word}){ENDINGS}", each.lower()) for each in words)
-    ]
-    return found[0] if len(found) == 1 or found == ["train", "val"] else ""
+class LayoutError(UserError):
+    """It keeps the rows as far as they were guessed, for --list to write."""
+
+    def __init__(self, cause: str, layout: Layout) -> None:
+        super().__init__(f"{cause} {TO_MEND}" if layout.rows else cause)
+        self.cause, self.layout = cause, layout
 
 
-def with_splits(top: Path, entries: list[Entry]) -> list[Entry]:
-    """Find the shallowest level of folders that are splits. Pictures outside those get none."""
-    for depth in range(max(len(entry.folders) for entry in entries)):
-        names = {entry.folders[depth] for entry in entries if len(entry.folders) > depth}
-        splits = {name: split_in(name) for name in names}
-        nested = {entry.folders[depth] for entry in entries if len(entry.folders) > depth + 1}
-        kinds, nested_kinds = Counter(splits.values()), {splits[name] for name in nested}
-        # Among buses and boats, a folder called train is a class, as are two kinds of train.
-        stand_alone = not kinds[""] and len(kinds) == len(splits)
-        has_rival = kinds["test"] or kinds["val"]
-        hold_classes = "train" in nested_kinds and (has_rival or "" not in nested_kinds)
-        if kinds["train"] and (stand_alone or hold_classes):
-            return [_without(entry, depth, splits) for entry in entries]
-        if not kinds["train"] and nested_kinds and "" not in nested_kinds:
-            raise UserError(f"{top} has {some(sorted(nested))}, but no folder for training.")
-    return entries
+class NoClassesError(LayoutError):
+    """There are no pictures, or nothing says what they show."""
 
 
-def _without(entry: Entry, depth: int, splits: dict[str, str]) -> Entry:
-    split = splits[entry.folders[depth]] if len(entry.folders) > depth else ""
-    return entry._replace(folders=entry.folders[:depth] + entry.folders[depth + 1 :], split=split)
+def rows_in(folder: Path) -> list[Row]:
+    """A row for every picture, with a label if anything gives one."""
+    try:
+        return of_folder(folder).rows
+    except NoClassesError as error:
+        return error.layout.rows
 
 
-def by_folder(top: Path, entries: list[Entry]) -> list[Entry] | None:
-    """The classes are the first folders in which the training pictures differ."""
-    training = [entry.folders for entry in entries if entry.split == "train"]
-    for depth in range(max(map(len, training))):
-        inside: dict[str, Counter[str]] = {}  # each folder's pictures, by its own subfolders
-        for name, *deeper in (folders[depth:] for folders in training if len(folders) > depth):
-            inside.setdefault(identity(name), Counter())[identity(deeper[0]) if deeper else ""] += 1
-        if len(inside) > 1:
-            break
-    else:
-        return None
-    # A folder that holds all the others again is a second copy of the data.
-    copies = [name for name in inside if inside.keys() - {name} <= inside[name].keys()]
-    names = inside.keys() - (copies if len(copies) == 1 and len(inside) > 2 else [])
-    largest = max(names, key=lambda name: inside[name].total())
-    rest = sum(inside[name].total() for name in names - {largest})
-    own = inside[largest]
-    if len(own) > 1 and "" not in own and rest < min(own.values()):
-        raise UserError(
-            f"{top}: are the classes {some(sorted(names))}, or the folders in {largest}: "
-            f"{some(sorted(own))}? Name {largest} with --data, or merge its folders."
+def of_table(table: Path) -> Layout:
+    table = table.parent.resolve() / table.name
+    layout, listing = Layout(table.parent, Disk()), table.with_name(classes.LISTING)
+    layout.listing = DataFile(listing) if listing.is_file() else None
+    rows = label_tables.read(table, Index(lambda: _pictures(_files(table.parent))))
+    if len(rows) > MAX_FILES:
+        raise UserError(f"{table} is past the limit of {MAX_FILES:,} files. Use a part of them.")
+    rows = [row._replace(file=layout.disk.file(row.file)) for row in rows]
+    layout.rows = list(_present(table.name, rows).values())
+    return layout
+
+
+def of_folder(place: Path) -> Layout:
+    """`place` may be a zip."""
+    disk, place = Disk(), place.resolve()
+    top = disk.folder(place) if place.is_file() else place
+    files = _files(top)
+    layout = Layout(top, disk, [Row(file) for file in _pictures(files)])
+    if picture_table.is_ours(top / OWN_TABLE):
+        note(f"{OWN_TABLE} says which picture is what.")
+        listed = of_table(top / OWN_TABLE)
+        known = {row.file for row in listed.rows}
+        listed.rows += [row for row in layout.rows if row.file not in known]
+        listed.disk.folders |= disk.folders
+        return listed
+    if not layout.rows:
+        names = [str(file.relative_to(top)) for file in files]
+        only = f", only {some(names, 5)}" if names else ""
+        raise NoClassesError(f"It holds no pictures{only}.", layout)
+    if listings := [file for file in files if file.name.lower() == classes.LISTING]:
+        layout.listing = DataFile(min(listings, key=lambda file: len(file.parts)))
+    try:
+        _guess(layout, files)
+    except UserError as error:
+        raise LayoutError(f"{place}: {error}".replace(f"{top}/", ""), layout) from error
+    if not any(row.label for row in layout.rows):
+        names = [str(row.file.relative_to(top)) for row in layout.rows]
+        raise NoClassesError(
+            f"Nothing gives two or more classes to its {len(names):,} pictures ({some(names, 3)}). "
+            "Put them in a folder for each class, or label them with examples/label.py.",
+            layout,
         )
-
-    def label(entry: Entry) -> str:
-        if entry.split == "train":
-            name = entry.folders[depth] if len(entry.folders) > depth else ""
-            return name if identity(name) in names else ""
-        # A test set may be wrapped in more folders, or fewer.
-        known = (name for name in entry.folders[depth:] + entry.folders if identity(name) in names)
-        return next(known, entry.folders[-1] if entry.folders else "")
-
-    return [entry._replace(label=readable(label(entry))) for entry in entries]
+    return layout
 
 
-def by_name(entries: list[Entry]) -> list[Entry] | None:
-    """As in cat.12.jpg, dog_7.jpg or Teachable Machine's Class 1-!-0.jpg."""
-
-    def label(stem: str) -> str:
-        if "-!-" in stem:
-            return stem.rpartition("-!-")[0]
-        start = re.match(r"[^.]+?(?=\.|[-_ (]+[a-f]*\d)|\D+(?=\d)", stem)
-        return start[0] if start and not CAMERA.fullmatch(start[0].lower()) else ""
-
-    entries = [entry._replace(label=readable(label(entry.file.stem))) for entry in entries]
-    counts = Counter(identity(entry.label) for entry in entries if entry.split == "train")
-    return entries if len(counts) > 1 and min(counts.values()) > 1 and "" not in counts else None
+def _files(top: Path) -> list[Path]:
+    files = list(islice(finding.walk(top), MAX_FILES + 1))
+    if len(files) > MAX_FILES:
+        raise UserError(f"{top} is past the limit of {MAX_FILES:,} files. Use a part of them.")
+    return files
 
 
-def _parted(entries: list[Entry]) -> list[Entry]:
-    """Classes such as hat_train and hat_test are one class, in two splits."""
-
-    def rest_of(label: str) -> str:
-        rest = re.sub(r"[^-_ ]+", lambda word: "" if split_in(word[0]) else word[0], label)
-        return rest.strip("-_ ")
-
-    labels = {entry.label for entry in entries if entry.label}
-    if not all(map(split_in, labels)) or len(set(map(rest_of, labels))) == len(labels):
-        return entries
-    return [e._replace(label=rest_of(e.label), split=split_in(e.label)) for e in entries]
+def _pictures(files: list[Path]) -> list[Path]:
+    return list(filter(finding.is_picture, files))
 
 
-def chosen(top: Path, entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """The labelled pictures for training, and those for the test. It says what is left over."""
-    entries = _parted(entries)
-    training = [entry for entry in entries if entry.split == "train" and entry.label]
-    classes, testing = {identity(entry.label) for entry in training}, []
-    for split in TESTS:
-        labelled = [entry for entry in entries if entry.split == split and entry.label]
-        strays = [entry for entry in labelled if identity(entry.label) not in classes]
-        # One name for them all, such as unknown/, is how unlabelled pictures are kept.
-        if len(strays) == len(labelled) and len({entry.label for entry in strays}) < 2:
+def _guess(layout: Layout, files: list[Path]) -> None:
+    top, pictures = layout.top, [row.file for row in layout.rows]
+    places = {file: file.parent.relative_to(top).parts for file in pictures}
+    rows = [Row(f, split=UNUSED if folders.STRANGERS in places[f] else "") for f in pictures]
+    layout.rows = rows = folders.with_splits(rows, places)
+    placed = folders.by_folder(rows, places)
+    layout.rows = (guessed := placed or folders.by_name(rows)) or rows
+
+    listed, used = _listed(files, pictures, is_needed=not guessed)
+    others = set(files) - {*pictures, *used, layout.listing and layout.listing.path}
+    if names := sorted(str(file.relative_to(top)) for file in others):
+        note(f"Not used, being neither pictures nor their labels: {some(names, 3)}.")
+    layout.rows = _joined(layout.rows, listed)
+    if not any(row.label for row in listed.values()):  # else a table has confirmed the guess
+        if placed:
+            folders.check_folders(rows, places)
+        elif guessed:
+            folders.check_names(layout.rows)
+    folders.check_masks(top, [row for row in layout.rows if row.file not in listed])
+
+
+def _listed(
+    files: list[Path], pictures: list[Path], is_needed: bool
+) -> tuple[dict[Path, Row], list[Path]]:
+    """What the tables say of each picture, and which tables say anything."""
+    index, stems = Index(lambda: pictures), {*pictures, *(p.with_suffix("") for p in pictures)}
+    rows, used, failure = [], [], None
+    for table in (file for file in files if file.suffix.lower() in (".csv", ".tsv")):
+        # One with a picture's name is about that picture. A sample submission's labels are made
+        # up, and those that `predict` wrote are guesses.
+        is_made_up = "submission" in table.name.lower() or is_marked(table, ANSWERS_MARK)
+        if is_made_up or table.with_suffix("") in stems:
             continue
-        if strays:
+        try:
+            rows += label_tables.read(table, index)
+            used.append(table)
+        except NoLabelsError as error:
+            failure = error
+    if failure and is_needed and not any(row.label for row in rows):
+        raise failure
+    listed = _present(some([table.name for table in used], 3), rows)
+    return listed, used
+
+
+def _present(tables: str, rows: list[Row]) -> dict[Path, Row]:
+    """One row for each picture that exists."""
+    found: dict[Path, Row] = {}
+    labels, missing = {row.label for row in rows}, []
+    for row in rows:
+        whole = re.sub(r"\.0+$", "", row.label)  # a column of numbers may have both 1 and 1.0
+        row = row._replace(label=whole) if whole in labels else row
+        if row.file.is_file():
+            found[row.file] = _agreed(found.get(row.file, row), row, f"{tables} lists")
+        else:
+            missing.append(row)
+    if missing:
+        names = some([row.file.name for row in missing], 3)
+        text = f"{tables} lists {len(missing):,} pictures that are missing: {names}."
+        kept = {identity(row.label) for row in found.values()}
+        if lost := {r.label for r in missing if r.label and identity(r.label) not in kept}:
+            raise UserError(f"{text} That leaves none of {some(sorted(lost), 5)}.")
+        note(text)
+    return found
+
+
+def _agreed(one: Row, other: Row, sources: str) -> Row:
+    """What either says of a picture. They may not contradict each other."""
+    for ours, theirs in zip(one[1:], other[1:], strict=True):
+        if ours and theirs and identity(str(ours)) != identity(str(theirs)):
+            raise UserError(f"{sources} {one.file} both as {ours} and as {theirs}.")
+    return Row(
+        one.file, one.label or other.label, one.split or other.split, one.group or other.group
+    )
+
+
+def _joined(rows: list[Row], listed: dict[Path, Row]) -> list[Row]:
+    """The guesses and the tables as one. A table may have other words for the same classes."""
+    both = [(row.label, listed[row.file].label) for row in rows if row.file in listed]
+    pairs = {(ours, theirs) for ours, theirs in both if ours and theirs}
+    ours, theirs = ({identity(pair[side]) for pair in pairs} for side in (0, 1))
+    renamed = {}
+    if pairs and not ours & theirs:
+        if not len(pairs) == len(ours) == len(theirs):
             raise UserError(
-                f"{strays[0].file}: {strays[0].label} is a class of the test set only. "
-                "Give it training pictures too, or move it away."
+                f"by their folders or names, the classes are {some(sorted(ours), 4)}, but a table "
+                f"says {some(sorted(theirs), 4)}. To go by the table, name it with --data."
             )
-        testing = labelled
-        if split != "test":
-            note(f"{_places(top, testing)} serves as the test set.")
-        break
-    used = {entry.file for entry in training + testing}
-    if unused := [entry for entry in entries if entry.file not in used]:
-        note(
-            f"{_places(top, unused)} is unused ({len(unused):,} pictures): "
-            "unlabelled, or outside the training and test sets."
-        )
-    return training, testing
-
-
-def _places(top: Path, entries: list[Entry]) -> str:
-    """A few names that cover these pictures."""
-    folders = [entry.file.parent.relative_to(top) for entry in entries]
-    shared = os.path.commonpath(folders)
-    return shared or some(list(dict.fromkeys(e.file.relative_to(top).parts[0] for e in entries)), 3)
+        renamed = {theirs: ours for ours, theirs in sorted(pairs)}
+        note(f"In the table, {some([f'{a} is {b}' for a, b in renamed.items()], 3)}.")
+    joined = []
+    for row in rows:
+        other = listed.get(row.file, row)
+        if row.file in listed:
+            # A folder called train may hold the pictures of every split.
+            row = row._replace(split="") if row.split == "train" and other.split else row
+            other = other._replace(label=renamed.get(other.label, other.label))
+        joined.append(_agreed(row, other, "its folder and a table give"))
+    return joined

@@ -6,11 +6,21 @@ import numpy as np
 
 from fashionlab.arrays import PIXELS, SIDE, Rows
 from fashionlab.data.files import DataFile
-from fashionlab.data.layout import TESTS, split_in
 from fashionlab.data.levels import Levels
+from fashionlab.data.picture_table import TESTS, split_in
 from fashionlab.data.table import MAX_ROWS, Table, check_size, table_of
 from fashionlab.errors import UserError, explain, reported_as
 from fashionlab.text import some
+
+
+def read_split(path: DataFile) -> Table:
+    """One of a pair, such as train.npz and test.npz."""
+    first, *others = read(path)
+    if others:
+        raise UserError(
+            f"{path} has a test set, and so has a file beside it. Name one with --data."
+        )
+    return first
 
 
 def read(path: DataFile) -> list[Table]:
@@ -26,6 +36,8 @@ def read(path: DataFile) -> list[Table]:
             if role := re.fullmatch(r"(labels?|targets?|y)|images?|data|x", "_".join(words)):
                 parts.setdefault(split_in(name) or "train", {})["y" if role[1] else "X"] = name
         whole = {part: names for part, names in parts.items() if len(names) == 2}
+        if len(whole) == 1 and split_in(path.name) in whole:  # test.npz, with x_test and y_test
+            whole = {"train": whole[split_in(path.name)]}
         if "train" not in whole:
             raise UserError(
                 f"{path} holds {some(stored.files)}. Expected train_images and train_labels, or "

@@ -1,19 +1,18 @@
-"""Read a folder of picture files into a checked Dataset."""
+"""From the table of pictures to a Dataset: choose the rows, read them, and group them."""
 
+import os
 from collections import Counter
-from contextlib import nullcontext, suppress
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from fashionlab.data import classes, finding, label_tables, layout
-from fashionlab.data.checks import checked
-from fashionlab.data.classes import identity
+from fashionlab.arrays import Hashes
+from fashionlab.data import classes
+from fashionlab.data.classes import Classes, identity
 from fashionlab.data.dataset import Dataset, Split
-from fashionlab.data.files import MAX_FILES, DataFile
-from fashionlab.data.layout import Entry
+from fashionlab.data.layout import Layout, LayoutError
+from fashionlab.data.picture_table import TESTS, Row
 from fashionlab.data.table import MAX_CLASSES, Label, Table
 from fashionlab.encoders import framing, opening
 from fashionlab.encoders.encoder import Encoder, Prepared
@@ -21,114 +20,131 @@ from fashionlab.encoders.pixels import Pixels, as_prepared
 from fashionlab.errors import UserError, note
 from fashionlab.text import some
 
-LISTS = (".csv", ".tsv", ".txt", ".json")
 
+def read(layout: Layout, features: Encoder) -> Dataset:
+    try:  # before the slow part
+        rows = _chosen(layout)
+        _print_counts(rows, classes_of(rows, layout))
+    except UserError as error:
+        raise LayoutError(str(error), layout) from error
+    encoder, rows, prepared = _prepared(rows, features)
+    _check_classes(layout.top, rows)
 
-class NoClassesError(UserError):
-    """There are no pictures, or nothing says what they show."""
-
-
-def read(top: Path, features: Encoder) -> Dataset:
-    files = list(islice(finding.walk(top), MAX_FILES + 1))
-    if len(files) > MAX_FILES:
-        raise UserError(f"{top} is past the limit of {MAX_FILES:,} files. Use a part of them.")
-    training, testing = layout.chosen(top, _labelled(top, files))
-    listings = [file for file in files if file.name.lower() == classes.LISTING]
-    listing = DataFile(min(listings, key=lambda file: len(file.parts))) if listings else None
-    folders = {entry.file.parent for entry in training + testing}
-    others = [f for f in files if f.parent in folders and not finding.is_picture(f)]
-    if names := [file.name for file in others if file.suffix.lower() not in LISTS]:
-        note(f"Left out, not being pictures: {some(names, 3)}.")
-
-    # Before the slow part, and again on what could be read.
-    counts = Counter(identity(entry.label) for entry in _enough(top, training))
-    written = classes.of([_table(training, np.zeros((0, 0)))], listing).written
-    listed = [f"{name} {counts[identity(name)]:,}" for name in written]
-    note(f"Training pictures of {len(listed)} classes: {some(listed, MAX_CLASSES)}.")
-    encoder, entries, prepared = _prepared(training + testing, features)
-    _enough(top, [entry for entry in entries if entry.split == "train"])
-
-    table = _table(entries, np.array([each.row for each in prepared]))
-    found = classes.of([table], listing)
-    hashes, groups = np.array([each.content_hash for each in prepared]), encoder.groups(prepared)
-    rows = Split(table.images, found.labels_of(table), [e.file for e in entries], hashes, groups)
-    is_test = np.array([entry.split != "train" for entry in entries])
-    if isinstance(encoder, Pixels):
-        encoder.style = framing.ImageStyle(found.are_clothes)
-    dataset = checked(rows.take(~is_test), rows.take(is_test), top, found, encoder)
-    if (count := len(np.unique(rows.groups))) < len(rows):
-        dataset.notes.append(f"{len(rows):,} photographs of about {count:,} different things.")
+    table = _table(rows, np.array([each.row for each in prepared]))
+    found = classes.of([table], layout.listing)
+    is_test = np.array([row.split in TESTS for row in rows])
+    hashes, groups = np.array([each.content_hash for each in prepared]), None
+    if not all(row.group for row in rows):
+        groups = encoder.groups(prepared, has_test_set=bool(is_test.any()))
+    groups = _with_given(rows, hashes, hashes if groups is None else groups)
+    files = [row.file for row in rows]
+    split = Split(table.images, found.labels_of(table), files, hashes, groups)
+    encoder = encoder.suited_to(prepared, found.are_clothes)
+    dataset = Dataset(split.take(~is_test), split.take(is_test), layout.top, found, encoder)
+    dataset.origins.update({file: layout.disk.origin(file) for file in files})
+    if (count := len(np.unique(groups))) < len(rows):
+        dataset.notes.append(
+            f"{len(rows):,} pictures in {count:,} groups. A group, such as a picture and its "
+            "copies, stays on one side of every split and counts once."
+        )
     return dataset
 
 
-def _labelled(top: Path, files: list[Path]) -> list[Entry]:
-    entries = [Entry(f, f.parent.relative_to(top).parts) for f in files if finding.is_picture(f)]
-    if not entries:
-        names = [str(file.relative_to(top)) for file in files]
-        raise NoClassesError(f"It holds no pictures{', only ' + some(names, 5) if names else ''}.")
-    tables = [file for file in files if file.suffix.lower() in (".csv", ".tsv")]
-    split = layout.with_splits(top, entries)
-    placed, named = layout.by_folder(top, split), layout.by_name(split)
-    if not (listed := label_tables.read(tables, entries, may_guess=False)):
-        placed = placed or named
-        with suppress(UserError) if placed else nullcontext():  # a table of credits, perhaps
-            listed = label_tables.read(tables, entries, may_guess=True)
-    if not (placed or listed):
-        names = [str(entry.file.relative_to(top)) for entry in entries]
-        raise NoClassesError(
-            f"Nothing gives two or more classes to its {len(names):,} pictures ({some(names, 3)}). "
-            "Put them in a folder for each class, list them in a CSV, or name them as cat.1.jpg."
+def classes_of(rows: list[Row], layout: Layout) -> Classes:
+    return classes.of([_table(rows, np.zeros((0, 0)))], layout.listing)
+
+
+def _chosen(layout: Layout) -> list[Row]:
+    """The labelled pictures for training, then those for the test. It says what is left over."""
+    rows = [row for row in layout.rows if row.label and row.split in ("", "train")]
+    _check_classes(layout.top, rows)
+    known = {identity(row.label) for row in rows}
+    for split in TESTS:
+        labelled = [row for row in layout.rows if row.split == split and row.label]
+        strays = [row for row in labelled if identity(row.label) not in known]
+        # One name for them all, such as unknown/, is how unlabelled pictures are kept.
+        if len(strays) == len(labelled) and len({row.label for row in strays}) < 2:
+            continue
+        if strays:
+            raise UserError(f"{strays[0].file}: {strays[0].label} is a class of the test set only.")
+        training = {row.group for row in rows if row.group}
+        if shared := sorted({row.group for row in labelled} & training):
+            raise UserError(f"group {some(shared, 3)} is in both train and {split}. Choose one.")
+        rows += labelled
+        if split != "test":
+            note(f"The validation pictures ({_places(layout, labelled)}) serve as the test set.")
+        break
+    used = {row.file for row in rows}
+    if unused := [row for row in layout.rows if row.file not in used]:
+        note(
+            f"{_places(layout, unused)} is unused ({len(unused):,} pictures): "
+            "unlabelled, excluded, or outside the training and test sets."
         )
-
-    # A table may repeat what the folders say, in other words or behind a picture that was moved.
-    pairs = {(e.label, listed[e.file][0]) for e in placed or [] if e.file in listed and e.label}
-    ours, theirs = ({identity(pair[side]) for pair in pairs} for side in (0, 1))
-    if not (ours & theirs or len(pairs) == len(ours) == len(theirs)):
-        raise UserError(
-            f"{top}: by their folders or names, the classes are {some(sorted(ours), 4)}, "
-            f"but a table says {some(sorted(theirs), 4)}. "
-            "Move the table away, or put the pictures in one folder and head its column 'label'."
-        )
-    found, renamed = [], {label: folder for folder, label in pairs if not ours & theirs}
-    for entry in placed or split:
-        label, part = listed.get(entry.file, ("", ""))
-        part = part if part and split is entries else entry.split
-        found.append(entry._replace(label=entry.label or renamed.get(label, label), split=part))
-    return found
+    return rows
 
 
-def _enough(top: Path, training: list[Entry]) -> list[Entry]:
-    names = list({identity(entry.label): entry.label for entry in training}.values())
+def _places(layout: Layout, rows: list[Row]) -> str:
+    """A few names that cover these pictures and no others."""
+    others = {row.file for row in layout.rows} - {row.file for row in rows}
+    taken = {layout.top, *(folder for file in others for folder in file.parents)}
+    tops = [[row.file, *(p for p in row.file.parents if p not in taken)][-1] for row in rows]
+    return some([os.path.relpath(top, layout.top) for top in dict.fromkeys(tops)], 3)
+
+
+def _check_classes(top: Path, rows: list[Row]) -> None:
+    names = list({identity(r.label): r.label for r in rows if r.split not in TESTS}.values())
     if not 2 <= len(names) <= MAX_CLASSES:
         raise UserError(
             f"{top} has readable training pictures of {len(names):,} class(es): {some(names)}. "
             f"Expected 2 to {MAX_CLASSES}."
         )
-    return training
 
 
-def _table(entries: list[Entry], rows: np.ndarray) -> Table:
-    places = {entry.label: str(entry.file) for entry in reversed(entries)}
+def _print_counts(rows: list[Row], found: Classes) -> None:
+    counts = Counter(identity(row.label) for row in rows if row.split not in TESTS)
+    listed = [f"{name} {counts[identity(name)]:,}" for name in found.written]
+    note(f"Training pictures of {len(listed)} classes: {some(listed, MAX_CLASSES)}.")
+
+
+def _table(rows: list[Row], images: np.ndarray) -> Table:
+    places = {row.label: str(row.file) for row in reversed(rows)}
     code_of = {text: code for code, text in enumerate(places)}
-    codes = np.array([code_of[entry.label] for entry in entries])
-    return Table(rows, [Label(*pair) for pair in places.items()], codes)
+    codes = np.array([code_of[row.label] for row in rows])
+    return Table(images, [Label(*pair) for pair in places.items()], codes)
 
 
-def _prepared(
-    entries: list[Entry], features: Encoder
-) -> tuple[Encoder, list[Entry], list[Prepared]]:
-    """The encoder that suits these pictures, those that could be read, and their rows."""
-    files = [entry.file for entry in entries]
+def _with_given(rows: list[Row], hashes: Hashes, detected: Hashes) -> Hashes:
+    """The table's own groups stand. Equal files, and copies of one that has no group, join them."""
+    from scipy.sparse import coo_array, csgraph  # slow to import
+
+    # Each picture is linked to the first one that has the same file, group or detected group.
+    firsts: dict[tuple[str, object], int] = {}
+    open_groups, links = {detected[at] for at, row in enumerate(rows) if not row.group}, []
+    for at, row in enumerate(rows):
+        keys: list[tuple[str, object]] = [("file", hashes[at])]
+        keys += [("given", row.group)] if row.group else []
+        keys += [("detected", detected[at])] if detected[at] in open_groups else []
+        links += [(at, firsts.setdefault(key, at)) for key in keys]
+    graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(rows), len(rows)))
+    count, components = csgraph.connected_components(graph, directed=False)
+    lowest = np.full(count, hashes.max())
+    np.minimum.at(lowest, components, hashes)
+    return np.asarray(lowest[components])
+
+
+def _prepared(rows: list[Row], features: Encoder) -> tuple[Encoder, list[Row], list[Prepared]]:
+    """The encoder that suits these pictures, those that could be read, and their numbers."""
+    files = [row.file for row in rows]
     small = _as_pixels(files)
     results = features.prepare(files) if small is None else small
     progress = tqdm(results, "Reading", len(files), False, unit=" pictures", delay=1, disable=None)
     kept, prepared = [], []
-    for result, entry in zip(progress, entries, strict=True):
+    for result, row in zip(progress, rows, strict=True):
         if isinstance(result, UserError):
             progress.clear()
             note(f"Left out: {result}")
         else:
-            kept.append(entry)
+            kept.append(row)
             prepared.append(result)
     return features if small is None else Pixels(), kept, prepared
 

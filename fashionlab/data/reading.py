@@ -1,6 +1,7 @@
-"""Find the data in a folder, a zip or a file, and read it into a checked Dataset."""
+"""Find the data in a folder, a zip or a file, and read it into a Dataset."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,12 +14,12 @@ import numpy as np
 
 from fashionlab import cache
 from fashionlab.arrays import Hashes, row_hashes
-from fashionlab.data import classes, csv_file, finding, idx, npz, pictures
-from fashionlab.data.checks import checked
+from fashionlab.data import classes, csv_file, finding, idx, layout, npz, picture_table, pictures
 from fashionlab.data.columns import NoPixelsError
 from fashionlab.data.dataset import Dataset, Split
-from fashionlab.data.files import ZIPS, DataFile, contents, unpacked
-from fashionlab.data.layout import split_in
+from fashionlab.data.files import ZIPS, DataFile, contents
+from fashionlab.data.layout import Layout, NoClassesError
+from fashionlab.data.picture_table import split_in
 from fashionlab.data.table import Label, Table
 from fashionlab.encoders.encoder import Encoder
 from fashionlab.encoders.framing import ImageStyle
@@ -26,7 +27,7 @@ from fashionlab.encoders.pixels import Pixels
 from fashionlab.errors import UserError, explain
 from fashionlab.paths import checksum
 
-READER_VERSION = 5  # raise it when a reader changes its verdict on any file, since they are cached
+READER_VERSION = 6  # raise it when a reader changes its verdict on any file, since they are cached
 CSV_NAMES = ("fashion-mnist_train.csv", "fashion-mnist_test.csv")
 IDX_NAMES = (
     "train-images-idx3-ubyte",
@@ -36,6 +37,7 @@ IDX_NAMES = (
 )
 _USUAL = r"(fashion[-_ ]?mnist[-_ ])?{}( ?\(\d+\))?\.[ct]sv"  # a browser numbers a second download
 _TRAIN, _TEST = r".*train.*", r".*((?<!la)(?<!con)test|t10k).*"  # but not "latest" or "contest"
+_VALIDATION = r"(.*[-_ ])?val(id|idation)?"
 _IMAGES, _LABELS = r"images[-.]idx3-ubyte", r"labels[-.]idx1-ubyte"
 
 type Reader = Callable[..., Any]
@@ -47,13 +49,23 @@ FORMS: list[tuple[Reader, list[str]]] = [
     (idx.read, [name.replace("-idx", "[-.]idx") for name in IDX_NAMES]),
     (csv_file.read, [_TRAIN + r"\.[ct]sv", _TEST + r"\.[ct]sv"]),
     (idx.read, [_TRAIN + _IMAGES, _TRAIN + _LABELS, _TEST + _IMAGES, _TEST + _LABELS]),
-    (csv_file.read, [_TRAIN + r"\.[ct]sv", r"(.*[-_ ])?val(id|idation)?\.[ct]sv"]),
+    (npz.read_split, [_TRAIN + r"\.npz", _TEST + r"\.npz"]),
+    (csv_file.read, [_TRAIN + r"\.[ct]sv", _VALIDATION + r"\.[ct]sv"]),
+    (npz.read_split, [_TRAIN + r"\.npz", _VALIDATION + r"\.npz"]),
     (csv_file.read, [_TRAIN + r"\.(xlsx?|csv)", _TEST + r"\.(xlsx?|csv)"]),
 ]
 
 
 def read(place: Path, features: Encoder) -> Dataset:
     """`features` is the encoder to use if these are photographs."""
+    found = locate(place)
+    return found if isinstance(found, Dataset) else pictures.read(found, features)
+
+
+def locate(place: Path) -> Dataset | Layout:
+    """Tables of pixels, read, or else the table of picture files."""
+    if picture_table.is_ours(place):
+        return layout.of_table(place)
     files, failure = _listing(place)
     listing = next((file for file in files if file.name == classes.LISTING), None)
     tables = [file for file in files if file.name.endswith((".csv", ".tsv", ".npz"))]
@@ -65,20 +77,25 @@ def read(place: Path, features: Encoder) -> Dataset:
     except NoPixelsError as error:
         failure = error  # a list of the picture files beside it, perhaps
     if place.is_file() and place.suffix.lower() not in ZIPS:
-        raise failure or UserError(f"{place} is not a CSV, an .npz or a zip. Name its folder.")
+        if not failure:
+            raise UserError(f"{place} is not a CSV, an .npz or a zip. Name its folder.")
+        try:
+            return layout.of_table(place)
+        except UserError as error:
+            raise UserError(f"{failure} As a list of pictures: {error}") from error
 
     try:
-        return pictures.read(unpacked(place) if place.is_file() else place, features)
-    except pictures.NoClassesError as error:
+        return layout.of_folder(place)
+    except NoClassesError as error:
         start = failure or f"{place} lacks {_lacking(files)}."
-        failure = pictures.NoClassesError(f"{start} {error}")
+        failure = NoClassesError(f"{start} {error.cause}", error.layout)
     # A folder may only wrap the data. But left alone in one, a train.csv lacks its test.
     inside = [path for path in place.glob("[!._]*") if not path.is_symlink()]
-    with suppress(pictures.NoClassesError, NoPixelsError):
+    with suppress(NoClassesError, NoPixelsError):
         if len(tables) == 1 and not (tables[0].name.endswith("sv") and split_in(tables[0].name)):
             return _read_alone(tables[0], listing)
         if len(inside) == 1 and (inside[0].is_dir() or inside[0].suffix.lower() in ZIPS):
-            return read(inside[0], features)
+            return locate(inside[0])
     raise failure
 
 
@@ -96,7 +113,8 @@ def _read_tables(reader: Reader, copies: list[list[DataFile]], listing: DataFile
         for table, content_hash in zip(tables, hashes, strict=True)
     )
     encoder = Pixels(ImageStyle(found.are_clothes))
-    dataset = checked(train, test[0] if test else None, files[0].path.parent, found, encoder)
+    folder = Path(os.path.commonpath([file.path.parent.resolve() for file in files]))
+    dataset = Dataset(train, test[0] if test else train.take(slice(0)), folder, found, encoder)
     for name, table in zip(("Training", "Test"), tables, strict=False):
         if table.remark:
             dataset.notes.append(f"{name} data: {table.remark}")
@@ -128,7 +146,7 @@ def _parsed(reader: Reader, copies: list[list[DataFile]]) -> list[Table]:
     if len(copies) == 1:
         return npz.read(copies[0][0]) if reader is npz.read else [reader(copies[0][0])]
     half = len(copies) // 2
-    test_reader = partial(reader, like=copies[0][0]) if half == 1 else reader
+    test_reader = partial(reader, like=copies[0][0]) if reader is csv_file.read else reader
     return [_read_copies(reader, copies[:half]), _read_copies(test_reader, copies[half:])]
 
 
@@ -185,9 +203,11 @@ def _listing(place: Path) -> tuple[list[DataFile], UserError | None]:
     if place.is_file():
         return contents(place), None
     files, unreadable = [], None
-    for folder in (place, place / "raw", *sorted(place.glob("*MNIST/raw"))):  # as torchvision's
+    splits = [path for path in sorted(place.iterdir()) if split_in(path.name)]
+    for folder in (place, place / "raw", *sorted(place.glob("*MNIST/raw")), *splits):
         ours = finding.run_in(folder)
-        for path in sorted(filter(Path.is_file, folder.iterdir())) if folder.is_dir() else []:
+        paths = folder.iterdir() if folder.is_dir() else []
+        for path in sorted(p for p in paths if not finding.is_picture(p) and p.is_file()):
             try:
                 # Not one that is hidden, Excel's lock, or a result of ours.
                 if not path.name.startswith((".", "~$")) and path.name not in ours:

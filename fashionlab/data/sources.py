@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from fashionlab.data import classes, csv_file, files, reading
+from fashionlab.data import checks, classes, csv_file, files, reading
 from fashionlab.data.clothes import SAMPLE_DIR
 from fashionlab.data.dataset import ZALANDO, Dataset, Split
 from fashionlab.encoders.encoder import Encoder
@@ -26,10 +27,14 @@ SCRATCH = ".download-"
 WAY_FORWARD = "If you have the files, name their folder: --data FOLDER."
 
 
-def load(source: str | None, features: str = "siglip", device: str = "auto") -> Dataset:
+class Source(NamedTuple):
+    place: Path
+    dataset: Dataset | None = None  # a copy of Fashion-MNIST is read to see whether it is whole
+
+
+def find(source: str | None) -> Source:
     """`source` is kaggle, zalando, sample or a path. Only with none does it fall back."""
-    if features not in NETWORKS:
-        raise UserError(f"the features are {' or '.join(NETWORKS)}, not {features!r}.")
+    source = source or os.environ.get("FASHION_DATA")
     _clear_killed_downloads()
     if not source:
         dataset = _best_at_hand()
@@ -38,15 +43,21 @@ def load(source: str | None, features: str = "siglip", device: str = "auto") -> 
     elif source in SERVERS:
         dataset = _on_disk(source) or _download(source)
     elif user_path(source).exists():
-        encoder = Features(NETWORKS[features], device, allow_bfloat16=True)
-        dataset = reading.read(user_path(source), encoder)
+        return Source(user_path(source))
     else:
         raise UserError(f"no folder {source}. The data is kaggle, zalando, sample or a folder.")
-    for line in dataset.notes:
-        note(line)
-    for line in dataset.warnings:
-        note(f"Warning: {line}")
-    return dataset
+    return Source(dataset.folder, dataset)
+
+
+def read(source: Source, features: str = "siglip", device: str = "auto") -> Dataset:
+    """`features` names the pretrained network to use if these are photographs."""
+    return source.dataset or reading.read(source.place, encoder(features, device))
+
+
+def encoder(features: str, device: str = "auto") -> Features:
+    if features not in NETWORKS:
+        raise UserError(f"the features are {' or '.join(NETWORKS)}, not {features!r}.")
+    return Features(NETWORKS[features], device, allow_bfloat16=True)
 
 
 def split_in(path: Path, find_data: Callable[[], Dataset]) -> tuple[Split, Encoder]:
@@ -104,6 +115,7 @@ def _on_disk(server: str) -> Dataset | None:
 
 def _read_checked(server: str, place: Path) -> Dataset:
     dataset = replace(reading.read(place, Features()), source=server)
+    checks.refuse_leak(dataset)
     # Zalando's server has no TLS, so nothing but the checksum vouches for what it sent.
     if server == "zalando" and dataset.release != ZALANDO:
         raise UserError("the files have the wrong checksum.")

@@ -1,31 +1,60 @@
 """A pretrained network as one module, from a square picture's colours to its 768 features."""
 
 import functools
+import os
+import traceback
 
 import torch
 from torch import Tensor, nn
 
-from fashionlab.encoders import pretrained
+from fashionlab.encoders import pretrained, siglip
+from fashionlab.encoders.opening import extra
+from fashionlab.errors import explain, reported_as
+
+
+class Dinov2(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        transformers, folder = extra("transformers"), pretrained.download(pretrained.DINOV2)
+        with reported_as(lambda error: f"cannot load DINOv2: {_cause(error)}"):
+            # For so few patches, plain attention is faster than the fused kind.
+            self.model = transformers.Dinov2Model.from_pretrained(
+                folder, attn_implementation="eager"
+            )
+
+    def forward(self, colours: Tensor) -> Tensor:
+        # The first token describes the whole picture. The mean patch adds the detail.
+        tokens = self.model(colours).last_hidden_state.float()
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1) / 2
+
+
+def _cause(error: Exception) -> str:
+    # transformers imports torchvision if it is there, and blames itself when that fails.
+    if f"{os.sep}torchvision{os.sep}" in "".join(traceback.format_exception(error)):
+        return (
+            "the installed torchvision does not work with this torch. fashionlab does not need "
+            "it: python -m pip uninstall torchvision, or install the matching version."
+        )
+    return explain(error.__cause__ or error)
 
 
 class Backbone(nn.Module):
-    def __init__(self, network: pretrained.Pretrained, **settings: str) -> None:
+    def __init__(self, network: pretrained.Pretrained) -> None:
         super().__init__()
-        self.model, self.has_token = pretrained.load(network, **settings), bool(network.token)
         self.mean, self.std = map(torch.tensor, network.colours)
+        if network is pretrained.DINOV2:
+            self.model: nn.Module = Dinov2()
+        else:
+            self.model = siglip.Vision(pretrained.fetch(network, pretrained.WEIGHTS))
 
     def forward(self, views: Tensor) -> Tensor:
         colours = ((views / 255 - self.mean) / self.std).permute(0, 3, 1, 2)
-        output = self.model(colours.to(self.model.device, self.model.dtype))
-        rows: Tensor = output.pooler_output.float()
-        if self.has_token:  # DINOv2's describes the whole picture. Its mean patch adds the detail.
-            patches = output.last_hidden_state[:, 1:].float()
-            rows = torch.cat([rows, patches.mean(dim=1)], dim=1) / 2
-        return rows.cpu()
+        weights = next(self.parameters())
+        rows: Tensor = self.model(colours.to(weights.device, weights.dtype))
+        return rows.float().cpu()
 
 
 @functools.lru_cache(maxsize=2)
 def loaded(network: pretrained.Pretrained, device: torch.device, dtype: torch.dtype) -> Backbone:
-    # SigLIP approximates GELU. The exact one saves a seventh, and bfloat16 hides the change.
-    settings = {"hidden_act": "gelu"} if dtype == torch.bfloat16 else {}
-    return Backbone(network, **settings).to(device, dtype).eval().requires_grad_(False)
+    with torch.random.fork_rng(devices=[]):
+        return Backbone(network).to(device, dtype).eval().requires_grad_(False)

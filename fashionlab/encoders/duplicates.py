@@ -1,4 +1,4 @@
-"""Tell which photographs show one thing: copies, mirror images, crops and bursts.
+"""Group near duplicates: copies, crops, bursts, and mirrored or turned photographs.
 
 Two are joined if their features are nearly the same, or if one can be laid over the other. Features
 alone would miss most mirror images and bursts of a narrow subject, such as hands. The numbers were
@@ -15,11 +15,12 @@ from fashionlab.arrays import Hashes, Rows, evenly_spaced, normalised
 from fashionlab.encoders.opening import Colours, extra
 from fashionlab.encoders.similarity import standardised
 
-VERSION = 2  # raise it when the verdict on any picture changes, since verdicts are cached
+VERSION = 3  # raise it when the verdict on any picture changes, since verdicts are cached
 SIZE, MARGIN = 32, 3
 # A set that varies by little more than this share of a row's squared length is a narrow subject,
-# in which different things are alike too. There it lowers every cosine.
+# in which different objects are alike too. There it lowers every cosine.
 NOISE = 0.025
+HIGHEST_BAR = 0.965
 BLOCK = 250  # pictures compared with all the others at once, which keeps the memory small
 
 
@@ -27,8 +28,10 @@ def thumbnail(view: Colours) -> NDArray[np.uint8]:
     return np.asarray(Image.fromarray(view).convert("L").resize((SIZE, SIZE)))
 
 
-def groups(rows: Rows, hashes: Hashes, thumbnails: NDArray[np.uint8], same: float) -> Hashes:
-    """For each picture, the lowest hash among the pictures of its thing."""
+def groups(
+    rows: Rows, hashes: Hashes, thumbnails: NDArray[np.uint8], same: float, has_test_set: bool
+) -> Hashes:
+    """For each picture, the lowest hash in its group."""
     found = hashes.copy()
 
     def join(row: int, others: Any) -> None:
@@ -43,15 +46,18 @@ def groups(rows: Rows, hashes: Hashes, thumbnails: NDArray[np.uint8], same: floa
         for row, cosines in enumerate(centred[start : start + BLOCK] @ centred.T, start):
             join(row, cosines > same)
 
-    # Most shots of one thing overlay at over 0.96, and 99% of others under 0.92. But all that a
+    # Most shots of one burst overlay at over 0.96, and 99% of others under 0.92. But all that a
     # fixed camera takes is alike, so the bar rises with the overlay of pictures taken at random.
     some = thumbnails[np.argsort(hashes)[evenly_spaced(len(hashes), 50)]]
     usual = np.median(
         [_overlay(one, other) for one, other in zip(some, np.roll(some, 1, 0), strict=True)]
     )
-    bar = 0.94 + 0.065 * usual
+    bar = 0.94 + 0.065 * float(usual)
+    if not has_test_set:  # then a still scene must not be tested against itself
+        bar = min(bar, HIGHEST_BAR)
     views = [thumbnails, np.array([_middle(each) for each in thumbnails])]
     views += [view[:, :, ::-1] for view in views]
+    views += [np.rot90(view, turns, (1, 2)) for view in views[::2] for turns in (1, 2, 3)]
     coarse = [_coarse(view) for view in views]
     for view, candidates in zip(views, coarse, strict=True):
         for start in range(0, len(rows), BLOCK):
@@ -75,7 +81,10 @@ def _coarse(thumbnails: NDArray[np.uint8]) -> Rows:
 def _overlay(one: NDArray[np.uint8], other: NDArray[np.uint8]) -> float:
     """The correlation of their detail, once the other is moved, turned and stretched to fit."""
     cv2 = extra("cv2")
-    inner, whole = one[MARGIN:-MARGIN, MARGIN:-MARGIN].astype(np.float32), other.astype(np.float32)
+    inner, whole = (
+        one[MARGIN:-MARGIN, MARGIN:-MARGIN].astype(np.float32),
+        np.array(other, np.float32, order="C"),
+    )
     start = np.array([[1, 0, MARGIN], [0, 1, MARGIN]], np.float32)
     until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3
     try:

@@ -14,6 +14,7 @@ from fashionlab.errors import UserError
 if TYPE_CHECKING:
     from torch import nn
 
+NO_ITEM = "no item found"
 type Background = Literal["dark", "light", "none"]
 
 
@@ -27,6 +28,8 @@ class Input(Struct):
     stranger_below: float | None = None
     background: Background = "dark"
     item_size: int = 28
+    resizes_once: bool = False  # runs before 0.4 first shrank a photograph to 448 pixels
+    has_blanks: bool = False  # whether blank photographs were among those that it learned
 
 
 class Prepared(NamedTuple):
@@ -42,7 +45,7 @@ class Encoder(ABC):
     mean: Any
     std: Any
     recipe_changes: ClassVar[dict[str, Any]]  # what training on such rows needs
-    rejection: ClassVar[str]  # what a picture is called that is not fit to classify
+    rejection: ClassVar[str]  # what is said of a picture that is out of distribution
     ranks_rejected: ClassVar[bool]  # whether its likeliest class is still worth knowing
     occlusion_steps: ClassVar[int]  # steps across a heat map
 
@@ -53,9 +56,9 @@ class Encoder(ABC):
             X -= self.mean / self.std
         return X
 
-    def mean_and_std(self, rows: Rows) -> tuple[Any, Any]:
-        """The `mean` and the `spread` that it would scale by, if these were its training rows."""
-        return self.mean, self.std
+    def standardising(self, rows: Rows, groups: Hashes) -> Self:
+        """One with the `mean` and `std` that it would have if these were its training rows."""
+        return self
 
     @abstractmethod
     def view(self, picture: Any) -> NDArray[np.uint8]:
@@ -75,18 +78,32 @@ class Encoder(ABC):
 
     @abstractmethod
     def in_distribution(self, rows: Rows) -> NDArray[np.bool_]:
-        """Whether each is like enough to the training rows to be given a class."""
+        """Whether each is close enough to the training rows to be given a class."""
 
     @abstractmethod
     def describe(self) -> tuple[Input, Arrays]:
         """What a run must store to make this encoder again."""
 
-    def groups(self, prepared: list[Prepared]) -> Hashes | None:
-        """A number for each picture that its copies share, unless equal rows tell well enough."""
+    @abstractmethod
+    def groups(self, prepared: list[Prepared], has_test_set: bool) -> Hashes:
+        """A number for each picture, which its copies share."""
+
+    @abstractmethod
+    def suited_to(self, prepared: list[Prepared], are_clothes: bool) -> Self:
+        """One that knows what kind of pictures it is given."""
+
+    def first_weights(
+        self, class_names: list[str], X: Rows, labels: Labels, groups: Hashes
+    ) -> NDArray[np.float32] | None:
+        """For a linear layer on these scaled rows, if it knows better than random ones."""
         return None
 
+    def is_blank(self, prepared: Prepared) -> bool:
+        """For an encoder whose rows cannot tell."""
+        return False
+
     def are_duplicates(self, rows: Rows) -> NDArray[np.bool_]:
-        """Whether each is a training picture that is known by another number."""
+        """Whether each is a training picture that was saved again, and so has another hash."""
         return np.zeros(len(rows), bool)
 
     def transformation(self, rows: Images, labels: Labels | None) -> str:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from fashionlab import cache, folds
-from fashionlab.arrays import Arrays, Hashes, Labels, Rows, evenly_spaced, normalised
-from fashionlab.encoders import duplicates, opening
+from fashionlab.arrays import Arrays, Hashes, Labels, Rows, evenly_spaced, group_weights, normalised
+from fashionlab.encoders import duplicates, names, opening
 from fashionlab.encoders.encoder import Encoder, Input, Prepared
 from fashionlab.encoders.pretrained import NETWORKS, SIGLIP, Pretrained
 from fashionlab.errors import UserError, note
@@ -26,6 +26,7 @@ WIDTH = 768
 # The percentile of the training pictures at which strangers begin. docs/performance.md says how
 # many of the right kind it turns away.
 FALSE_ALARMS = 1
+BLANK = 6  # grey levels between the lightest and the darkest part of a blank picture
 
 
 @dataclass(eq=False)
@@ -39,13 +40,15 @@ class Features(Encoder):
     std: Any = 1
     known: Arrays = field(default_factory=dict)  # the directions of the training rows and classes
     stranger_below: float | None = None
+    resizes_once: bool = True  # as the manual's snippet does, and a user of the exported model
+    has_blanks: bool = False
 
     column = "feature"
-    # Chosen on 5 to 80 training pictures a class of clothes and of hands. With so few steps, a
-    # random start never washes out, and the scores stay too small to read as probabilities.
-    recipe_changes: ClassVar = {"balanced": True, "zero_start": True, "fit_temperature": True}
+    # Chosen on 5 to 80 training pictures a class of clothes and of hands. With so few steps,
+    # the scores stay too small to read as probabilities without a temperature.
+    recipe_changes: ClassVar = {"balanced": True, "fit_temperature": True}
     rejection, ranks_rejected = "unlike the training pictures", True
-    occlusion_steps = 8
+    occlusion_steps = 5
 
     def __post_init__(self) -> None:
         # Both networks give 768 numbers, so only this name keeps their weights apart.
@@ -63,16 +66,23 @@ class Features(Encoder):
             std=arrays.get("feature_spread", 1),
             known={k: v.astype(np.float32) for k, v in arrays.items() if k.endswith("_directions")},
             stranger_below=stored.stranger_below,
+            resizes_once=stored.resizes_once,
+            has_blanks=stored.has_blanks,
         )
 
     def describe(self) -> tuple[Input, Arrays]:
-        scaling = "(feature - mean) / spread"
+        scaling = "(feature - mean) / std"
         stored = Input((WIDTH,), "float32", scaling, str(self.network), self.stranger_below)
+        stored.resizes_once, stored.has_blanks = self.resizes_once, self.has_blanks
         arrays = {name: directions.astype(np.float16) for name, directions in self.known.items()}
         return stored, arrays | {"feature_mean": self.mean, "feature_spread": self.std}
 
     def view(self, picture: Any) -> NDArray[np.uint8]:
-        image = Image.fromarray(opening.opened(picture))
+        image = (
+            opening.as_rgb(picture)
+            if self.resizes_once
+            else Image.fromarray(opening.opened(picture))
+        )
         return np.array(image.resize((self.network.size,) * 2, Image.Resampling.BICUBIC))
 
     def layers(self) -> nn.Module:
@@ -92,12 +102,8 @@ class Features(Encoder):
     def prepare(self, pictures: Sequence[Any]) -> Iterator[Prepared | UserError]:
         """A file's features are computed once, and kept under its content."""
         digests = [_digest(picture) for picture in pictures]
-        entries = [
-            cache.entry(self.prefix, str(self.network), self.allow_bfloat16, digest)
-            if digest
-            else None
-            for digest in digests
-        ]
+        key = str(self.network), self.allow_bfloat16, self.resizes_once
+        entries = [cache.entry(self.prefix, *key, each) if each else None for each in digests]
         kept = [cache.load(entry) if entry else None for entry in entries]
         missing = [at for at, old in enumerate(kept) if not old]
         jobs = [(pictures[at], entries[at]) for at in missing]
@@ -139,16 +145,57 @@ class Features(Encoder):
             cache.store(entry, **result)
         return result
 
-    def groups(self, prepared: list[Prepared]) -> Hashes:
+    def groups(self, prepared: list[Prepared], has_test_set: bool) -> Hashes:
         rows, hashes, thumbnails = map(np.array, zip(*prepared, strict=True))
-        entry = cache.entry("groups", str(self.network), duplicates.VERSION, hashes.tobytes())
-        if not (found := cache.load(entry)):
-            found = {"groups": duplicates.groups(rows, hashes, thumbnails, self.network.same_group)}
+        key = str(self.network), duplicates.VERSION, has_test_set, hashes.tobytes()
+        if not (found := cache.load(entry := cache.entry("groups", *key))):
+            same = self.network.same_group
+            found = {"groups": duplicates.groups(rows, hashes, thumbnails, same, has_test_set)}
             cache.store(entry, **found)
         return found["groups"]
 
-    def mean_and_std(self, rows: Rows) -> tuple[Any, Any]:
-        return rows.mean(axis=0), rows.std(axis=0) + 1e-4
+    def suited_to(self, prepared: list[Prepared], are_clothes: bool) -> Self:
+        # One blank picture is an accident. More may be a class, such as "empty".
+        return replace(self, has_blanks=sum(map(self.is_blank, prepared)) > 1)
+
+    def is_blank(self, prepared: Prepared) -> bool:
+        return not self.has_blanks and bool(np.ptp(prepared.thumbnail) <= BLANK)
+
+    def name_weights(self, class_names: list[str], rows: Rows) -> NDArray[np.float32]:
+        """The zero-shot classifier that the names give, as a linear layer on the scaled rows."""
+        length = np.linalg.norm(rows, axis=1).mean()
+        return np.asarray(names.directions(class_names) * self.std / length, np.float32)
+
+    def first_weights(
+        self, class_names: list[str], X: Rows, labels: Labels, groups: Hashes
+    ) -> NDArray[np.float32] | None:
+        zeros = np.zeros((len(class_names), WIDTH), np.float32)
+        if X.shape[1] != WIDTH or self.network is not SIGLIP:
+            return zeros
+        try:
+            weights = self.name_weights(class_names, X * self.std + self.mean)
+        except UserError as error:
+            print(f"The class names are not used: {error}")
+            return zeros
+        # The mean recall, so that a large class or a burst cannot vouch for the names alone.
+        right, shares = (X @ weights.T).argmax(axis=1) == labels, group_weights(groups)
+        present = np.unique(labels)
+        recalls = (
+            np.bincount(labels, shares * right)[present] / np.bincount(labels, shares)[present]
+        )
+        trust = names.trust(float(recalls.mean()), len(class_names))
+        verdict = "helped" if trust > 0.1 else "did not help"
+        print(
+            f"The class names {verdict}: alone they sort {recalls.mean():.0%} of the training "
+            f"pictures, where chance is {1 / len(class_names):.0%}. Plain English names help most."
+        )
+        return trust * weights
+
+    def standardising(self, rows: Rows, groups: Hashes) -> Self:
+        weights = group_weights(groups).astype(np.float32)
+        mean = np.average(rows, 0, weights)
+        std = np.sqrt(np.average((rows - mean) ** 2, 0, weights))
+        return replace(self, mean=mean, std=std + 1e-4)
 
     def fitted(self, rows: Rows, labels: Labels, groups: Hashes | None) -> Self:
         # How would the training pictures fare as new ones? Each fifth is judged by the rest alone:
@@ -157,9 +204,10 @@ class Features(Encoder):
         row_folds, found = folds.assign(labels, groups), list[float]()
         for fold in np.setdiff1d(row_folds, folds.UNTESTED):
             is_held = row_folds == fold
-            rest, held = self._with_rows(rows[~is_held], labels[~is_held]), rows[is_held]
+            rest = self._with_rows(rows[~is_held], labels[~is_held], groups[~is_held])
+            held = rows[is_held]
             found.extend(rest._similarity(held[evenly_spaced(len(held), 200)]))
-        new = self._with_rows(rows, labels)
+        new = self._with_rows(rows, labels, groups)
         new.stranger_below = float(np.percentile(found, FALSE_ALARMS)) if found else None
         return new
 
@@ -171,9 +219,8 @@ class Features(Encoder):
     def are_duplicates(self, rows: Rows) -> NDArray[np.bool_]:
         return self._nearest(self._directions(rows)) > self.network.copy
 
-    def _with_rows(self, rows: Rows, labels: Labels) -> Self:
-        new = replace(self)
-        new.mean, new.std = self.mean_and_std(rows)
+    def _with_rows(self, rows: Rows, labels: Labels, groups: Hashes) -> Self:
+        new = self.standardising(rows, groups)
         known = new._directions(rows)
         new.known = {"train_directions": known}
         if not self.network.token:  # SigLIP caught 94% of left-out hats with these, and 72% without

@@ -1,4 +1,4 @@
-"""Open any picture as small, upright, 8-bit RGB."""
+"""Open any picture as upright, 8-bit RGB."""
 
 import importlib
 import os
@@ -43,7 +43,7 @@ PACKAGES = {"cv2": "opencv-python-headless", "pillow_heif": "pillow-heif"}
 
 def extra(module: str) -> Any:
     """A library of the `pictures` extra."""
-    package = PACKAGES.get(module, "transformers")
+    package = PACKAGES.get(module, "transformers")  # which brings the others
     advice = f"Install it: python -m pip install {package}"
     with reported_as(lambda error: f"this needs {package} ({explain(error)}). {advice}"):
         return importlib.import_module(module)
@@ -68,15 +68,22 @@ def each[Result](
 
 
 def opened(picture: Any) -> Colours:
-    """A path, a Pillow image or an array as RGB."""
+    """A path, a Pillow image or an array, shrunk to the working size."""
+    image = as_rgb(picture, may_shrink=True)
+    image.thumbnail((WORKING_SIZE, WORKING_SIZE))
+    return np.asarray(image)
+
+
+def as_rgb(picture: Any, may_shrink: bool = False) -> Image.Image:
+    """A new image. With `may_shrink`, a large JPEG is decoded at a fraction of its size."""
     if isinstance(picture, str | Path):
-        return _from_file(user_path(picture))
+        return _from_file(user_path(picture), may_shrink)
     return _from_image(
         picture if isinstance(picture, Image.Image) else from_arrays.as_image(picture)
     )
 
 
-def _from_file(path: Path) -> Colours:
+def _from_file(path: Path, may_shrink: bool) -> Image.Image:
     def fault(error: Exception) -> str:
         if isinstance(error, UnidentifiedImageError):
             return f"{path} is not a picture. JPEG, PNG, WebP and HEIC all work."
@@ -87,8 +94,20 @@ def _from_file(path: Path) -> Colours:
     with reported_as(fault), path.open("rb") as stream, _our_limit(), _decoder(stream) as image:
         if image.width * image.height > MAX_PIXELS:
             raise UserError(f"{path} has over 250 megapixels, the limit. Save it smaller.")
-        image.draft(None, (WORKING_SIZE, WORKING_SIZE))  # a JPEG can be decoded small
-        return _from_image(image)
+        if may_shrink:
+            image.draft(None, (WORKING_SIZE, WORKING_SIZE))
+        is_deep_colour = image.mode.startswith("RGB") and ";16" in str(getattr(image, "tile", ""))
+        colours = _from_image(image)
+        # Pillow keeps only the high byte of 16-bit colour, which is near black for 12-bit values.
+        if is_deep_colour and np.max(np.asarray(image)[..., :3]) < 128:
+            return _from_image(_deep_colour(path))
+        return colours
+
+
+def _deep_colour(path: Path) -> Image.Image:
+    cv2 = extra("cv2")
+    values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    return Image.fromarray(_eight_bits(values))
 
 
 def _decoder(stream: IO[bytes]) -> Image.Image:
@@ -123,31 +142,29 @@ def _our_limit() -> Iterator[None]:
             Image.MAX_IMAGE_PIXELS = _limits.pop()
 
 
-def _from_image(image: Image.Image) -> Colours:
+def _from_image(image: Image.Image) -> Image.Image:
     image.load()  # which turns a TIFF
     # Not ImageOps.exif_transpose: it rewrites every tag, and fails on those of many cameras.
     with suppress(KeyError, SyntaxError, TypeError, struct.error):
         image = image.transpose(TURNS[image.getexif()[ExifTags.Base.Orientation]])
     if image.mode[0] in "IF":
-        image = _eight_bits(image)
+        values, clear = np.asarray(image), image.info.get("transparency")
+        image = Image.fromarray(_eight_bits(values))
+        if clear is not None:
+            image.putalpha(Image.fromarray(values != clear).convert("L"))
     if image.has_transparency_data:
         image = _flatten(image.convert("RGBA"))
-    image = image.convert("RGB")
-    image.thumbnail((WORKING_SIZE, WORKING_SIZE))
-    return np.asarray(image)
+    return image.convert("RGB")
 
 
-def _eight_bits(image: Image.Image) -> Image.Image:
-    """Scale 16-bit, 32-bit or float greys, which convert() would clip."""
-    values = np.nan_to_num(np.asarray(image), posinf=0, neginf=0)
+def _eight_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """Scale 16-bit, 32-bit or float values, which convert() would clip."""
+    values = np.nan_to_num(values, posinf=0, neginf=0)
     levels = values.astype(np.float32) - min(values.min(), 0)
     # The values tell the scale, and the mode does not: a 16-bit file may hold 8, 10 or 12 bits.
     top = float(levels.max())
     white = max(2 ** int(top).bit_length() - 1, 255) if top > 16 else max(top, 1)
-    grey = Image.fromarray((levels * (255 / white) + 0.5).clip(0, 255).astype(np.uint8))
-    if "transparency" in image.info:
-        grey.putalpha(Image.fromarray(values != image.info["transparency"]).convert("L"))
-    return grey
+    return np.asarray((levels * (255 / white) + 0.5).clip(0, 255), np.uint8)
 
 
 def _flatten(image: Image.Image) -> Image.Image:

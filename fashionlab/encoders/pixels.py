@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fashionlab.arrays import PIXELS, SIDE, Arrays, Hashes, Images, Labels, Rows, row_hashes
 from fashionlab.encoders import framing, opening, similarity
-from fashionlab.encoders.encoder import Encoder, Input, Prepared
+from fashionlab.encoders.encoder import NO_ITEM, Encoder, Input, Prepared
 from fashionlab.errors import UserError
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Pixels(Encoder):
     column, prefix, view_shape = "pixel", "fashion", (SIDE, SIDE)
     mean, std = 0, 255
     recipe_changes: ClassVar = {}
-    rejection, ranks_rejected = "no item found", False
+    rejection, ranks_rejected = NO_ITEM, False
     occlusion_steps = 14
 
     def describe(self) -> tuple[Input, Arrays]:
@@ -43,6 +43,13 @@ class Pixels(Encoder):
     def prepare(self, pictures: Sequence[Any]) -> Iterator[Prepared | UserError]:
         for view in opening.each(self.view, pictures):
             yield view if isinstance(view, UserError) else as_prepared(view)
+
+    def groups(self, prepared: list[Prepared], has_test_set: bool) -> Hashes:
+        rows, hashes, _ = map(np.array, zip(*prepared, strict=True))
+        return groups_in(rows, hashes)
+
+    def suited_to(self, prepared: list[Prepared], are_clothes: bool) -> Self:
+        return replace(self, style=framing.ImageStyle(are_clothes))
 
     def fitted(self, rows: Rows, labels: Labels, groups: Hashes | None) -> Self:
         style = self.style if self.style.are_clothes else framing.style_of(rows)
@@ -64,8 +71,17 @@ def as_prepared(view: NDArray[np.uint8]) -> Prepared:
 
 
 def groups_in(rows: Rows, hashes: Hashes) -> Hashes:
-    """Equal for copies and for mirror images."""
+    """Equal for copies, also when they are mirrored or turned by right angles."""
     if rows.shape[1] != PIXELS:
         return hashes
-    mirrored = rows.reshape(-1, SIDE, SIDE)[:, :, ::-1]
-    return np.minimum(hashes, row_hashes(np.ascontiguousarray(mirrored)))
+    square = np.arange(PIXELS).reshape(SIDE, SIDE)
+    orders = [np.rot90(each, turns).ravel() for each in (square, square.T) for turns in range(4)]
+    # Of an image's eight views, hash the one with the lowest product with some fixed noise.
+    noise = np.random.default_rng(0).random(PIXELS, np.float32)
+    weights = np.stack([noise[order.argsort()] for order in orders], axis=1)
+    blocks = np.array_split(rows, len(rows) // 1000 + 1)
+    lowest = np.concatenate([(block @ weights).argmin(axis=1) for block in blocks])
+    groups = hashes.copy()
+    for view, order in enumerate(orders[1:], 1):
+        groups[lowest == view] = row_hashes(rows[lowest == view].take(order, axis=1))
+    return groups

@@ -1,18 +1,18 @@
-"""The frozen networks that describe photographs: download one, check it, and load it.
+"""The frozen networks that describe photographs: what they are, and their download.
 
 Saved runs depend on every number here. A change needs a new entry, and the old one kept.
 """
 
-import os
-import traceback
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fashionlab import cache
 from fashionlab.encoders.opening import extra
 from fashionlab.errors import UserError, explain, explain_status, note, reported_as
 from fashionlab.paths import checksum
 
+WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.json"
 QUICKER = "--features dinov2 trains four times as fast, from 88 MB, but is less accurate."
 
 
@@ -23,13 +23,12 @@ class Pretrained:
     revision: str
     sha256: dict[str, str]
     megabytes: int
-    architecture: str  # in transformers
     size: int
-    colours: tuple[Any, Any]  # the mean and the spread of those that it was taught on
+    colours: tuple[Any, Any]  # the mean and the standard deviation of its training pictures
     seconds: float  # a picture, on one core without bfloat16
     # Chosen on training photographs of clothes and of hand signs: docs/performance.md says how.
-    same_group: float  # the cosine, about the set's mean, that two shots of one thing pass
-    copy: float  # the one that only a picture saved again passes
+    same_group: float  # the cosine, about the set's mean, above which two photographs are one group
+    copy: float  # the cosine above which a picture is a training picture, saved again
     token: int = 0  # if not 0, strangers show best in this many unscaled features
     advice: str = ""
 
@@ -43,10 +42,10 @@ SIGLIP = Pretrained(
     revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     sha256={
         "config.json": "cd85b3d28829722820bcb89a2cfbb4160e55fd359249a3044da724166a8d9688",
-        "model.safetensors": "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+        TOKENIZER: "c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920",
+        WEIGHTS: "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
     },
     megabytes=813,
-    architecture="SiglipVisionModel",
     size=224,
     colours=(0.5, 0.5),
     seconds=0.45,
@@ -60,10 +59,9 @@ DINOV2 = Pretrained(
     revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
     sha256={
         "config.json": "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
-        "model.safetensors": "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        WEIGHTS: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
     },
     megabytes=88,
-    architecture="Dinov2Model",
     size=182,
     colours=((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
     seconds=0.13,
@@ -74,57 +72,44 @@ DINOV2 = Pretrained(
 NETWORKS = {network.key: network for network in (SIGLIP, DINOV2)}
 
 
-def load(network: Pretrained, **settings: str) -> Any:
-    transformers = extra("transformers")
-    folder, logging = download(network), transformers.logging
-    verbosity, had_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()  # or it lists each weight of SigLIP's half for text
-    logging.disable_progress_bar()
-    try:
-        with reported_as(lambda error: f"cannot load {network.repository}: {_broken(error)}"):
-            architecture = getattr(transformers, network.architecture)
-            # For so few patches, plain attention is faster than the fused kind.
-            return architecture.from_pretrained(folder, attn_implementation="eager", **settings)
-    finally:
-        logging.set_verbosity(verbosity)
-        if had_bar:
-            logging.enable_progress_bar()
-
-
-def _broken(error: Exception) -> str:
-    # transformers imports torchvision if it is there, and blames itself when that fails.
-    if f"{os.sep}torchvision{os.sep}" in "".join(traceback.format_exception(error)):
-        return (
-            "the installed torchvision does not work with this torch. fashionlab does not need "
-            "it: python -m pip uninstall torchvision, or install the matching version."
-        )
-    return explain(error.__cause__ or error)
-
-
 def download(network: Pretrained) -> Path:
-    """The network's folder. The internet is asked only for what is not on disk, whole."""
-    hub, name = extra("huggingface_hub"), network.repository
+    """The network's folder, with all its files."""
+    return [fetch(network, file) for file in network.sha256][-1].parent
+
+
+def fetch(network: Pretrained, file: str) -> Path:
+    """The internet is asked only for what is not on disk, whole."""
+    hub, name, sha256 = extra("huggingface_hub"), network.repository, network.sha256[file]
+    path = hub.try_to_load_from_cache(name, file, revision=network.revision)
+    if is_there := isinstance(path, str):
+        if _is_whole(Path(path), sha256):
+            return Path(path)
+        note(f"{path} is damaged.")
     failure = f"photographs need {name}, and its download failed:"
-    for file, sha256 in network.sha256.items():
-        path = hub.try_to_load_from_cache(name, file, revision=network.revision)
-        is_there = isinstance(path, str)
-        if is_there and checksum(Path(path)) == sha256:
-            continue
-        if is_there:
-            note(f"{path} is damaged.")
-        cost = f"{network.megabytes} MB in all, once"
-        note(f"Downloading {file} of {name} from huggingface.co ({cost}). {network.advice}".strip())
-        with reported_as(lambda error: f"{failure} {_cause(error)}"):
-            # The download retries for half a minute and hides the cause, so ask once first.
-            # The model is public, and a stale login would only be refused.
-            url = hub.hf_hub_url(name, file, revision=network.revision)
-            hub.get_hf_file_metadata(url, token=False)
-            path = hub.hf_hub_download(
-                name, file, revision=network.revision, token=False, force_download=is_there
-            )
-        if checksum(Path(path)) != sha256:
-            raise UserError(f"{failure} {file} has the wrong checksum. Is a proxy in the way?")
-    return Path(path).parent
+    cost = f" ({network.megabytes} MB, once). {network.advice}" if file == WEIGHTS else "."
+    note(f"Downloading {file} of {name} from huggingface.co{cost}".strip())
+    with reported_as(lambda error: f"{failure} {_cause(error)}"):
+        # The download retries for half a minute and hides the cause, so ask once first.
+        # The model is public, and a stale login would only be refused.
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, file, revision=network.revision), token=False)
+        path = hub.hf_hub_download(
+            name, file, revision=network.revision, token=False, force_download=is_there
+        )
+    if not _is_whole(Path(path), sha256):
+        raise UserError(f"{failure} {file} has the wrong checksum. Is a proxy in the way?")
+    return Path(path)
+
+
+def _is_whole(path: Path, sha256: str) -> bool:
+    """A file is hashed again only if it has been written to, or replaced, since it passed."""
+    facts = path.stat()
+    key = facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+    receipt = cache.entry("checked", sha256, key)
+    if not cache.load(receipt):
+        if checksum(path) != sha256:
+            return False
+        cache.store(receipt, passed=True)
+    return True
 
 
 def _cause(error: BaseException) -> str:

@@ -1,14 +1,15 @@
 """Charts of training and of a test."""
 
+from typing import Any
+
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fashionlab.evaluation import Evaluation
-from fashionlab.plots.fonts import legible
-from fashionlab.plots.style import BLUE, GREY, ORANGE, add_footer, plain, titled
+from fashionlab.plots.style import BLUE, GREY, ORANGE, add_footer, class_labels, titled
+from fashionlab.text import count
 from fashionlab.training.history import Epoch
 
 MOST_COUNTED = 30  # classes, beyond which a cell has no room for its count
@@ -37,7 +38,9 @@ def training_loss(history: list[Epoch]) -> Figure:
     if all(row.loss is None for row in history):
         add_footer(figure, "The loop reported no losses: that takes log.batch and log.epoch.")
     elif any(row.images and not row.stands_for_all for row in history):
-        add_footer(figure, "Later epochs skip most learned images, so their loss is on hard ones.")
+        add_footer(
+            figure, "Epochs skip most learned images, so the training figures are on hard ones."
+        )
     return figure
 
 
@@ -54,38 +57,47 @@ def by_epoch(
 
 
 def confusion_matrix(evaluation: Evaluation) -> Figure:
+    import seaborn  # slow to import, and no other plot needs it
+
     shown = np.union1d(evaluation.labels, evaluation.predictions)
     if not len(shown):
         return titled(6, 1, "No picture could be tested.")
-    counts, every = evaluation.confusion[np.ix_(shown, shown)], legible(evaluation.class_names)
-    names = [plain(every[label], 22) for label in shown]
+    counts, every = (
+        evaluation.confusion[np.ix_(shown, shown)],
+        class_labels(evaluation.class_names, 24),
+    )
+    names = [every[label] for label in shown]
     side = min(max(5 + 0.3 * len(shown), 6), 16)
     figure = titled(side, side, "Which classes are mistaken for which?", evaluation.class_names)
     chart = figure.subplots()
 
     # Each has a colour scale of its own. On the diagonal's, the errors would all be nearly white.
     diagonal = np.eye(len(shown), dtype=bool)
-    recall = counts.diagonal() / np.maximum(counts.sum(axis=1), 1)
-    lightest, errors = min(recall.min() - 0.15, 0.5), np.where(diagonal, 0, counts)
-    depth = np.sqrt(errors / max(errors.max(), 1))
-    depth[diagonal] = (recall - lightest) / (1 - lightest)
-    colours = np.where(diagonal[..., None], colormaps["Blues"](depth), colormaps["Oranges"](depth))
-    colours[depth == 0] = 1
-    chart.pcolormesh(colours)
-    chart.invert_yaxis()
-    if len(shown) <= MOST_COUNTED:
-        for row, column in zip(*np.nonzero(counts + diagonal), strict=True):
-            ink = "white" if depth[row, column] > 0.55 else "black"
-            where = {"ha": "center", "va": "center", "in_layout": False}
-            chart.text(column + 0.5, row + 0.5, str(counts[row, column]), where, color=ink)
+    recall = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
+    texts = np.array([[count(cell).replace(",", "") for cell in row] for row in counts])
+    options: dict[str, Any] = {
+        "annot": texts if len(shown) <= MOST_COUNTED else False,
+        "fmt": "",
+        "cbar": False,
+    }
+    options |= {
+        "ax": chart,
+        "xticklabels": False,
+        "yticklabels": False,
+        "annot_kws": {"in_layout": False},
+    }
+    lightest = min(recall.diagonal().min() - 0.15, 0.5)
+    seaborn.heatmap(recall, mask=~diagonal, cmap="Blues", vmin=lightest, vmax=1, **options)
+    if (errors := np.where(diagonal, 0, counts)).any():
+        seaborn.heatmap(np.sqrt(errors), mask=errors == 0, cmap="Oranges", vmin=0, **options)
 
     middles, size = np.arange(len(shown)) + 0.5, 10 if len(shown) <= 50 else 7
     slant = 40 if len(shown) <= MOST_COUNTED else 90
     chart.set_xticks(middles, names, size=size, rotation=slant, ha="right", rotation_mode="anchor")
-    chart.set_yticks(middles, names, size=size)
+    chart.set_yticks(middles, names, size=size, rotation=0)
     chart.set(xlabel="Predicted", ylabel="Actual")
     chart.spines[:].set(visible=True, color="0.8")
-    add_footer(figure, "Diagonal: darker blue, more of that class found. Elsewhere: more errors.")
+    add_footer(figure, "Diagonal: darker blue is higher recall. Elsewhere: darker is more errors.")
     return figure
 
 
@@ -95,7 +107,7 @@ def roc_curves(evaluation: Evaluation) -> Figure:
     whole, corner, key = charts["whole"], charts["corner"], charts["key"]
     aucs = {label: evaluation.classes[label].auc or 0 for label in evaluation.curves}
     named = sorted(sorted(aucs, key=aucs.__getitem__)[:MOST_CURVES])  # the hardest
-    lines, names, every = [], [], legible(evaluation.class_names)
+    lines, names, every = [], [], class_labels(evaluation.class_names, 20)
     for label, curve in evaluation.curves.items():
         for chart in (whole, corner):
             if label in named:
@@ -105,7 +117,7 @@ def roc_curves(evaluation: Evaluation) -> Figure:
                 chart.plot(*curve, color="0.8", linewidth=0.8, zorder=1)
         if label in named:
             lines.append(line)
-            names.append(f" {plain(every[label], 16)}: AUC {aucs[label]:.3f}")
+            names.append(f" {every[label]}: AUC {aucs[label]:.3f}")
     lines += whole.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
     key.legend(lines, [*names, " Guessing: AUC 0.5"], loc="center", ncols=3, frameon=False)
     key.set_axis_off()

@@ -1,14 +1,15 @@
 """Charts for choosing among settings, amounts of data and runs."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from fashionlab.evaluation import wilson_interval
+from fashionlab.intervals import wilson_interval
 from fashionlab.plots.charts import LINES, by_epoch
-from fashionlab.plots.style import BLUE, ORANGE, add_footer, plain, titled
+from fashionlab.plots.style import BLUE, ORANGE, add_footer, distinct, plain, titled
 from fashionlab.training.history import Candidate, Epoch
 
 
@@ -29,11 +30,7 @@ def sweep(candidates: list[Candidate]) -> Figure:
             f"loss {losses[-1]:#.4g}{chosen}\naccuracy {candidate.validation_accuracy:.1%}"
         )
         chart.plot(losses[-1], place, mark, color=colour)
-    names = [
-        f"{plain(each.name, 28)}\nlr {each.lr:g}, decay {each.weight_decay:g}"
-        for each in candidates
-    ]
-    _label_rows(chart, [name.strip() for name in names], results)
+    _label_rows(chart, distinct(list(map(str, candidates)), 44), results)
     chart.set_xlabel("Lowest validation loss (lower is better)")
     if max(losses) > 10 * min(losses) > 0:
         chart.set_xscale("log")
@@ -69,6 +66,7 @@ class RunRow(NamedTuple):
     """One row of a comparison: a run, or runs that differ only in seed."""
 
     name: str
+    model: str
     accuracy: float
     interval: tuple[float, float]
     seeds: list[float]  # the accuracy with each
@@ -77,42 +75,59 @@ class RunRow(NamedTuple):
 
 def comparison(panels: list[tuple[str, str, list[RunRow]]]) -> Figure:
     """Each panel has a title, what it measures, and the rows that took one test."""
-    heights = [0.45 * len(standings) + 1.2 for *_, standings in panels]
-    figure = titled(9, sum(heights) + 0.7, "Which run is the most accurate?")
+    heights = [0.45 * len(runs) + 1.2 for *_, runs in panels]
+    figure = titled(9, sum(heights) + 0.7, "How accurate is each run?")
     charts = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
-    for chart, (title, measure, standings) in zip(charts, panels, strict=True):
-        for row, standing in enumerate(standings):
-            chart.plot(standing.interval, [row, row], "|-", color=BLUE)
-            if len(standing.seeds) > 1:
-                spread = min(standing.seeds), max(standing.seeds)
-                chart.plot(spread, [row, row], color=ORANGE, linewidth=7, solid_capstyle="butt")
-            chart.plot(standing.accuracy, row, "o", color=BLUE)
-        names = [plain(standing.name, 70) for standing in standings]
-        _label_rows(chart, names, [standing.result for standing in standings])
+    for chart, (title, measure, runs) in zip(charts, panels, strict=True):
+        for row, run in enumerate(runs):
+            chart.plot(run.interval, [row, row], "|-", color=BLUE)
+            if len(run.seeds) > 1:
+                ends = min(run.seeds), max(run.seeds)
+                chart.plot(ends, [row, row], color=ORANGE, linewidth=7, solid_capstyle="butt")
+            chart.plot(run.accuracy, row, "o", color=BLUE)
+        names = distinct([run.name for run in runs], 36)
+        names = [f"{name}\n{plain(each.model, 36)}" for name, each in zip(names, runs, strict=True)]
+        _label_rows(chart, names, [run.result for run in runs])
         chart.set_title(plain(title), size=10)
         chart.set_xlabel(f"{measure} accuracy, with its 95% interval")
         chart.xaxis.set_major_formatter(PercentFormatter(1))
         chart.locator_params("x", nbins=6)
-    if any(len(standing.seeds) > 1 for *_, standings in panels for standing in standings):
+    if any(len(run.seeds) > 1 for *_, runs in panels for run in runs):
         add_footer(figure, "A thick bar runs from the worst seed to the best.")
     return figure
 
 
-def overlaid_curves(histories: dict[str, list[Epoch]]) -> Figure:
-    measures = {"loss": "Training loss", "accuracy": "Training accuracy"}
-    if all(history[0].validation_loss is not None for history in histories.values()):
-        measures = {"loss": "Training loss", "validation_accuracy": "Validation accuracy"}
-    figure = titled(9, 5, "How did each run learn?")
-    charts = figure.subplots(1, 2)
-    for chart, (measure, title) in zip(charts, measures.items(), strict=True):
-        for place, (name, history) in enumerate(histories.items()):
-            style = f"{'os^vD'[place % 5]}{LINES[place % 4]}"
-            by_epoch(chart, history, measure, style, f"C{place}", f" {plain(name, 34)}")
-        chart.set_ylabel(title)
-    charts[0].legend(fontsize=9)
-    add_footer(
-        figure, "Losses of different kinds, such as a smoothed one, lie at different heights."
-    )
+def sweep_curves(candidates: list[Candidate]) -> Figure:
+    histories = {str(each): each.history for each in candidates if each.history}
+    return curves(histories, "How did each candidate learn?")
+
+
+def curves(histories: dict[str, list[Epoch]], question: str) -> Figure:
+    """Training on the left and validation on the right, on the same scales."""
+    has_validation = any(h[0].validation_loss is not None for h in histories.values())
+    measures: list[Any] = [["loss", "validation_loss"], ["accuracy", "validation_accuracy"]]
+    measures = measures if has_validation else [["loss", "accuracy"]]
+    key_height = 0.25 * math.ceil(len(histories) / 2)
+    figure = titled(9, 3.2 * len(measures) + key_height + 1.2, question)
+    heights = [3.2] * len(measures) + [key_height]
+    charts = figure.subplot_mosaic([*measures, ["key", "key"]], height_ratios=heights)
+    key = charts.pop("key")
+    for measure, chart in charts.items():
+        for place, history in enumerate(histories.values()):
+            by_epoch(
+                chart, history, measure, f"{'os^vD'[place % 5]}{LINES[place % 4]}", f"C{place}"
+            )
+        chart.set_ylabel(
+            measure.replace("_", " ").capitalize() if "_" in measure else f"Training {measure}"
+        )
+        if measure.startswith("validation_"):
+            chart.sharey(charts[measure.removeprefix("validation_")])
+            chart.autoscale()
+    names = [f" {name}" for name in distinct(list(histories), 48)]
+    key.legend(charts["loss"].lines, names, loc="center", ncols=2, frameon=False, fontsize=9)
+    key.set_axis_off()
+    if has_validation:
+        add_footer(figure, "Overfitting: the training loss falls while the validation loss rises.")
     return figure
 
 

@@ -13,8 +13,7 @@ from fashionlab.arrays import PIXELS, SIDE, to_numpy
 from fashionlab.encoders import opening
 from fashionlab.errors import UserError
 from fashionlab.evaluation import Evaluation
-from fashionlab.plots.fonts import legible
-from fashionlab.plots.style import BLUE, ORANGE, add_footer, plain, titled
+from fashionlab.plots.style import BLUE, ORANGE, add_footer, class_labels, plain, titled
 
 MOST_ROWS = 100
 type Pictures = Any  # for each image: a row of 784 pixels, an array of colours, or a file's path
@@ -34,7 +33,7 @@ def sheet(tiles: list[Tile], columns: int, question: str, names: Sequence[str] =
     figure = titled(8.2, rows * height + 1, question, names)
     # One chart for them all, since each costs as much as the rest of its tile.
     chart = figure.subplots()
-    size, letters = (10, 30) if columns < 5 else (8.5, 115 // columns)
+    size, letters = 10 if columns < 5 else 8.5, _letters(columns)
     for place, tile in enumerate(tiles):
         if tile.picture is not None:
             middle, top = (place % columns + 0.5) * step, place // columns * height
@@ -45,6 +44,11 @@ def sheet(tiles: list[Tile], columns: int, question: str, names: Sequence[str] =
     chart.set(xlim=(0, 8), ylim=(rows * height, 0))
     chart.set_axis_off()
     return figure
+
+
+def _letters(columns: int) -> int:
+    """How many fit in a caption's line."""
+    return min((100 if columns < 5 else 120) // columns, 33)
 
 
 def _show(chart: Any, picture: Any, middle: float, bottom: float, side: float) -> None:
@@ -64,23 +68,24 @@ def _show(chart: Any, picture: Any, middle: float, bottom: float, side: float) -
     chart.imshow(values, cmap="gray", extent=extent, interpolation=smoothing)
 
 
-def _answer(evaluation: Evaluation, pictures: Pictures, row: int) -> Tile:
+def _answer(evaluation: Evaluation, picture: Any, names: list[str], row: int) -> Tile:
     actual, predicted = evaluation.labels[row], evaluation.predictions[row]
-    names, picture = legible(evaluation.class_names), pictures[row]
     confidence = f"probability {evaluation.probabilities[row, predicted]:.2f}"
     if actual == predicted:
         return Tile(picture, [f"Right: {names[predicted]}", confidence], BLUE)
     lines = [f"Wrong: {names[predicted]}", confidence, f"Truth: {names[actual]}"]
+    lines.append(f"probability {evaluation.probabilities[row, actual]:.2f}")
     if isinstance(picture, Path):
         lines.append(picture.name)
     return Tile(picture, lines, ORANGE)
 
 
-def _answers(evaluation: Evaluation, pictures: Pictures, rows: Any) -> list[Tile]:
+def _answers(evaluation: Evaluation, pictures: Pictures, rows: Any, columns: int) -> list[Tile]:
     if len(pictures) < len(evaluation.labels):
         raise UserError(f"{len(pictures):,} pictures for {len(evaluation.labels):,} answers.")
     pictures = pictures if isinstance(pictures, list) else to_numpy(pictures)
-    return [_answer(evaluation, pictures, row) for row in rows]
+    names = class_labels(evaluation.class_names, _letters(columns) - len("Wrong: ") - 1)
+    return [_answer(evaluation, pictures[row], names, row) for row in rows]
 
 
 def predictions(evaluation: Evaluation, pictures: Pictures) -> Figure:
@@ -88,12 +93,12 @@ def predictions(evaluation: Evaluation, pictures: Pictures) -> Figure:
     count = len(evaluation.labels)
     rows = np.random.default_rng(42).choice(count, min(9, count), replace=False)
     question = "What does it call some random test images?"
-    return sheet(_answers(evaluation, pictures, rows), 3, question, evaluation.class_names)
+    return sheet(_answers(evaluation, pictures, rows, 3), 3, question, evaluation.class_names)
 
 
 def mistakes(evaluation: Evaluation, pictures: Pictures) -> Figure:
-    tiles = _answers(evaluation, pictures, evaluation.mistakes[:15])
-    figure = sheet(tiles, 5, "Where is it most sure, and wrong?", evaluation.class_names)
+    tiles = _answers(evaluation, pictures, evaluation.mistakes[:15], 5)
+    figure = sheet(tiles, 5, "Which true classes did it find least likely?", evaluation.class_names)
     if not tiles:
         add_footer(figure, "It made no mistakes.")
     return figure
@@ -104,10 +109,9 @@ def weights(pixel_weights: Any, class_names: Sequence[str]) -> Figure:
     # A few extreme weights would otherwise wash out the rest.
     scale = np.percentile(np.abs(values), 99) or 1
     maps = colormaps["RdBu"](0.5 + values / scale / 2)
-    tiles = [
-        Tile(picture, [name]) for picture, name in zip(maps, legible(class_names), strict=True)
-    ]
-    columns = min(len(tiles), 5) if len(tiles) <= 15 else min(math.ceil(len(tiles) / 4), 10)
+    columns = min(len(maps), 5) if len(maps) <= 15 else min(math.ceil(len(maps) / 4), 10)
+    names = class_labels(class_names, _letters(columns))
+    tiles = [Tile(picture, [name]) for picture, name in zip(maps, names, strict=True)]
     figure = sheet(tiles, columns, "What does each class look for?", class_names)
     add_footer(figure, "A bright pixel counts for the class where blue, and against it where red.")
     return figure
@@ -115,8 +119,10 @@ def weights(pixel_weights: Any, class_names: Sequence[str]) -> Figure:
 
 def classes(pictures: Pictures, labels: Any, class_names: Sequence[str]) -> Figure:
     """The first few pictures of each class."""
-    labels, names = to_numpy(labels), legible(class_names)
+    labels = to_numpy(labels)
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    columns = len(members) * 3 if len(members) < 4 else min(len(members), 10)
+    names = class_labels(class_names, _letters(columns))
     each = 6 if len(members) <= 10 else 1
     tiles = []
     for n in range(each):
@@ -125,7 +131,6 @@ def classes(pictures: Pictures, labels: Any, class_names: Sequence[str]) -> Figu
                 tiles.append(Tile(pictures[rows[n]], [names[labels[rows[n]]], str(rows[n])]))
             else:
                 tiles.append(Tile(None, []))
-    columns = len(members) * 3 if len(members) < 4 else min(len(members), 10)
     figure = sheet(tiles, columns, "What does each class look like?", class_names)
     add_footer(figure, "Under each picture: its class and its row, counted from 0.")
     return figure
@@ -134,7 +139,7 @@ def classes(pictures: Pictures, labels: Any, class_names: Sequence[str]) -> Figu
 def training_rows(
     pictures: Pictures, labels: Any, class_names: Sequence[str], rows: list[int]
 ) -> Figure:
-    labels, names = to_numpy(labels), legible(class_names)
+    labels, names = to_numpy(labels), class_labels(class_names, _letters(5))
     if len(rows) > MOST_ROWS:
         raise UserError(f"at most {MOST_ROWS} rows can be drawn.")
     if max(rows) >= len(labels):

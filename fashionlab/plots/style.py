@@ -1,8 +1,12 @@
 """What all plots share: a title that asks a question, the colours, and turning into a file."""
 
 import io
+import re
+import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 from unittest.mock import patch
 
@@ -47,11 +51,37 @@ def titled(width: float, height: float, question: str, class_names: Sequence[str
 
 
 def plain(text: object, most: int = 200) -> str:
-    """The user's words, shortened. Matplotlib would read $...$ as a formula."""
+    """The user's words, cut to about `most` letters' width. Matplotlib reads $...$ as a formula."""
     words = readable(text)
-    if len(words) > most:
-        words = f"{words[: most // 2]}…{words[len(words) - (most - 1) // 2 :]}"
-    return words.replace("$", r"\$")
+    kept, short = min(len(words), most), words
+    while _width(short) > most:
+        kept -= 1
+        short = f"{words[: (kept + 1) // 2]}…{words[len(words) - kept // 2 :]}"
+    return re.sub(r"\\?\$", r"\\$", short)
+
+
+def _width(words: str) -> float:
+    """In small Latin letters. Japanese ones are nearly twice as wide, and Cyrillic ones wider."""
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in words)
+    return len(words) + 0.6 * wide + 0.2 * sum(not x.isascii() or x.isupper() for x in words)
+
+
+def distinct(names: Sequence[str], most: int) -> list[str]:
+    """Shortened, and still different from one another."""
+    short = [plain(name, most) for name in names]
+    for text in [text for text, times in Counter(short).items() if times > 1]:
+        alike = [at for at, each in enumerate(short) if each == text]
+        columns = enumerate(zip_longest(*(names[at] for at in alike)))
+        start = max(next((at for at, letters in columns if len(set(letters)) > 1), 0) - 3, 0)
+        for at in alike:  # from just before they differ
+            short[at] = plain(f"…{names[at][start : start + most]}", most)
+    return [
+        s if short.count(s) == 1 else plain(f"{at} {names[at]}", most) for at, s in enumerate(short)
+    ]
+
+
+def class_labels(class_names: Sequence[str], most: int) -> list[str]:
+    return distinct(fonts.legible(class_names), most)
 
 
 def add_footer(figure: Figure, text: str) -> None:

@@ -15,7 +15,7 @@ from fashionlab.arrays import Rows
 from fashionlab.data import columns
 from fashionlab.data.classes import Classes
 from fashionlab.encoders import cutout, from_arrays
-from fashionlab.encoders.encoder import Encoder, Prepared
+from fashionlab.encoders.encoder import NO_ITEM, Encoder, Prepared
 from fashionlab.errors import UserError
 from fashionlab.models import score
 from fashionlab.runs import reporting
@@ -83,10 +83,13 @@ class Classifier:
             rows = [each.row for _, each in batch if isinstance(each, Prepared)]
             predictions = iter(self.classify(np.array(rows)))
             for picture, each in batch:
-                yield (
-                    each
-                    if isinstance(each, UserError)
-                    else Answer(picture, each, next(predictions))
+                if isinstance(each, UserError):
+                    yield each
+                    continue
+                prediction = next(predictions)
+                is_blank = self.encoder.is_blank(each)
+                yield Answer(
+                    picture, each, Prediction(None, NO_ITEM, {}) if is_blank else prediction
                 )
 
     def classify(self, rows: Rows) -> list[Prediction]:

@@ -1,24 +1,20 @@
-"""Set runs side by side. Only those that took the same test are ranked together."""
+"""Set runs side by side. Only those that took the same test are compared."""
 
+import difflib
 import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from statistics import fmean, stdev
 
 import numpy as np
-from scipy.special import stdtr
 
-from fashionlab.paths import BASE_DIR
+from fashionlab import intervals
 from fashionlab.runs import reporting
 from fashionlab.runs.folder import Run
 from fashionlab.runs.record import Record
-from fashionlab.text import Cells, decimals, digest, percent
-
-SIGNIFICANT = 0.05
-# Shown whenever they vary. The rest are shown only where runs of one recipe differ in them.
-MAIN = {"recipe", "epochs", "batch_size", "lr", "weight_decay", "validation"}
-MAIN |= {"images", "data", "rows", "scaling", "features"}
+from fashionlab.text import Cells, decimals, percent, places
 
 
 @dataclass(frozen=True)
@@ -33,12 +29,12 @@ class SeedGroup:
 
     @property
     def name(self) -> str:
-        first = name_of(self.runs[0])
+        first = self.runs[0].name
         return first if len(self.runs) == 1 else f"{first} and {len(self.runs) - 1} more"
 
     @cached_property
     def seeds(self) -> list[Run]:
-        """A repeat of one seed is no second opinion."""
+        """One run for each seed: a repeat is no independent sample."""
         return list({str(run.record.settings.get("seed")): run for run in self.runs}.values())
 
     def accuracies(self, on_validation: bool) -> list[float]:
@@ -47,110 +43,144 @@ class SeedGroup:
         return [accuracy for accuracy in found if accuracy is not None]
 
     def trials(self, on_validation: bool) -> int:
-        return self.record.data.validation_images if on_validation else self.record.data.trials
+        data = self.record.data
+        return data.validation_groups or data.validation_images if on_validation else data.trials
 
     def figure(self, on_validation: bool) -> str:
         found, count = self.accuracies(on_validation), self.trials(on_validation)
-        spread = f" ± {percent(stdev(found), count)}" if len(found) > 1 else ""
-        return percent(fmean(found) if found else None, count) + spread
+        std = f" ± {percent(stdev(found), count)}" if len(found) > 1 else ""
+        return percent(fmean(found) if found else None, count) + std
 
-    def results(self) -> dict[str, str]:
-        """Its row of the table, by heading."""
-        model, trials = self.record.model, self.record.data.trials
-        records = [run.record for run in self.seeds]
-        losses = [r.metrics.loss for r in records if r.metrics.loss is not None]
-        times = [r.times.train_seconds for r in records if r.times.train_seconds is not None]
-        interval = [fmean(r.metrics.interval[end] for r in records) for end in (0, 1)]
-        return {
-            "Run": self.name,
-            "Model": model.title,
-            "Weights": "n/a" if model.parameters is None else f"{model.parameters:,}",
-            "Seeds": str(len(records)),
-            "Validation": self.figure(on_validation=True),
-            "Test": self.figure(on_validation=False),
-            "95% interval": " to ".join(percent(end, trials) for end in interval),
-            "Test loss": decimals(fmean(losses) if losses else None, trials),
-            "Seconds": f"{fmean(times):.1f}" if times else "n/a",
-        }
+    def interval(self, on_validation: bool) -> intervals.Interval:
+        mean = fmean(self.accuracies(on_validation) or [math.nan])
+        return intervals.wilson_interval(mean, self.trials(on_validation))
+
+
+def difference(one: SeedGroup, first: SeedGroup, on_validation: bool) -> str:
+    """In points of accuracy, with its 95% interval."""
+    ours, theirs = one.accuracies(on_validation), first.accuracies(on_validation)
+    if not ours or not theirs:
+        return "n/a"
+    gap = fmean(ours) - fmean(theirs)
+    # Each has validation images of its own. Two runs may also have grouped one test differently.
+    if on_validation or len({run.groups.tobytes() for run in one.seeds + first.seeds}) > 1:
+        margins = intervals.unpaired_margins(
+            (fmean(ours), one.trials(on_validation)), (fmean(theirs), first.trials(on_validation))
+        )
+    else:
+        rights = [np.mean([run.right for run in group.seeds], axis=0) for group in (one, first)]
+        margins = intervals.paired_margins(rights[0] - rights[1])
+    below, above = (math.hypot(each, intervals.seed_margin(ours, theirs)) for each in margins)
+    digits = places(first.trials(on_validation)) - 2
+    shown = gap, max(gap - below, -1), min(gap + above, 1)
+    return "{} ({} to {})".format(*(f"{100 * each:+z.{digits}f}" for each in shown))
 
 
 class Comparison:
-    """The families that took one test, the best first."""
+    """The runs that took one test, in the order in which they were given."""
 
     def __init__(self, runs: list[Run]) -> None:
         alike: dict[object, list[Run]] = {}
         results: dict[object, object] = {}
         for run in runs:
-            setup, accuracy = str(_setup(run)), run.record.metrics.accuracy
+            record, setup = run.record, str((_setup(run.record), _code(run.record)))
             # One seed with two results: something differs that the record does not show.
-            first = results.setdefault((setup, run.record.settings.get("seed")), accuracy)
-            is_alike = run.record.settings and first == accuracy
+            first = results.setdefault(
+                (setup, record.settings.get("seed")), record.metrics.accuracy
+            )
+            is_alike = record.code and first == record.metrics.accuracy
             alike.setdefault(setup if is_alike else run.folder, []).append(run)
         self.runs, self.seed_groups = runs, [SeedGroup(some) for some in alike.values()]
+        self.first, *self.others = self.seed_groups
         self.on_validation = all(group.accuracies(True) for group in self.seed_groups)
-        self.seed_groups.sort(key=lambda group: -fmean(group.accuracies(self.on_validation) or [0]))
 
     @property
     def heading(self) -> str:
-        data = self.runs[0].record.data
+        data = self.first.record.data
         return f"Tested on {sum(data.test_counts):,} images: {data.release}"
 
     def results(self) -> Cells:
-        verdicts = zip(self.seed_groups, self._verdicts(), strict=True)
-        rows = [group.results() | {"": verdict} for group, verdict in verdicts]
-        return [list(rows[0]), *(list(row.values()) for row in rows)]
+        rows = [["Run", "Test", "95% interval", "Validation"]]
+        for group in self.seed_groups:
+            ends = (percent(end, group.trials(False)) for end in group.interval(False))
+            rows.append([group.name, group.figure(False), " to ".join(ends), group.figure(True)])
+        return rows
 
-    def _verdicts(self) -> list[str]:
-        best, *others = self.seed_groups
-        chances = [p_value(best, other, self.on_validation) for other in others]
-        # No row is worse while one below it may be as good as the best.
-        rest = [
-            "worse" if max(chances[at:]) < SIGNIFICANT else "within noise"
-            for at in range(len(others))
-        ]
-        return ["best" if others else "", *rest]
+    def differences(self) -> Cells:
+        """Empty if there is only one row."""
+        measures = {"Test": False, "Validation": True} if self.on_validation else {"Test": False}
+        rows = [["Difference from the first", *measures]]
+        for group in self.others:
+            rows.append(
+                [group.name, *(difference(group, self.first, m) for m in measures.values())]
+            )
+        return rows if self.others else []
+
+    def models(self) -> Cells:
+        rows = [["Run", "Model", "Weights", "Seeds", "Test loss", "Seconds"]]
+        for group in self.seed_groups:
+            model, records = group.record.model, [run.record for run in group.seeds]
+            size = "n/a" if model.parameters is None else f"{model.parameters:,}"
+            loss = decimals(_mean([r.metrics.loss for r in records]), group.trials(False))
+            seconds = _mean([r.times.train_seconds for r in records])
+            time = "n/a" if seconds is None else f"{seconds:.1f}"
+            rows.append([group.name, model.title, size, str(len(records)), loss, time])
+        return rows
 
     def remarks(self) -> list[str]:
-        remarks = []
-        if len(self.seed_groups) > 1 and self.on_validation:
-            remarks.append("Ranked by validation accuracy, so that the test only reports.")
-        elif len(self.seed_groups) > 1:
+        remarks, has_seeds = [], any(len(group.seeds) > 1 for group in self.seed_groups)
+        if self.others:
             remarks.append(
-                "Ranked by the test, which flatters the best. To choose, give each --validation."
+                "A difference is in points of accuracy. Its 95% interval covers the luck of which "
+                "images were held out. It covers the luck of the seed only where one of the two "
+                "rows has several seeds, and does not allow for the number of rows."
             )
-        if any(len(group.seeds) > 1 for group in self.seed_groups):
+            advice = "" if self.on_validation else " Give each run --validation."
+            remarks.append(f"Choose on validation data, so that the test only reports.{advice}")
+        if has_seeds:
             remarks.append(
                 "Runs that differ only in seed are one row: their mean ± standard deviation."
             )
         sources: dict[str, list[str]] = {}
         for run in self.runs:
             for warning in reporting.warnings(run.record):
-                sources.setdefault(warning, []).append(name_of(run))
+                sources.setdefault(warning, []).append(run.name)
         return remarks + [f"{', '.join(names)}: {warning}" for warning, names in sources.items()]
 
-    def differences(self) -> Cells:
-        """Empty if there are none."""
-        seed_groups = [group for group in self.seed_groups if group.record.settings]
-        setups = [_setup(group.runs[0]) for group in seed_groups]
+    def setups(self) -> Cells:
+        """What varies among the rows. Empty if nothing does."""
+        groups = [group for group in self.seed_groups if group.record.settings]
+        setups = [_setup(group.record) for group in groups]
+        for name, noun in (("data", "set"), ("package", "version")):  # digests, shown as numbers
+            digests = list(dict.fromkeys(setup[name] for setup in setups))
+            for setup in setups:
+                setup[name] = f"{noun} {digests.index(setup[name]) + 1}"
+        names = dict.fromkeys(name for setup in setups for name in setup)
+        varying = [name for name in names if len({setup.get(name) for setup in setups}) > 1]
+        # A flag that sets one of the recipe's values would say the same twice.
+        varying = [n for n in varying if not (n[:2] == "--" and n[2:].replace("-", "_") in varying)]
+        rows = [["Run", "How they differ"]]
+        for group, setup in zip(groups, setups, strict=True):
+            rows.append([group.name, ", ".join(f"{n} {setup[n]}" for n in varying if n in setup)])
+        return rows if varying else []
 
-        def varies(name: str) -> bool:
-            if name in MAIN:
-                return len({setup.get(name) for setup in setups}) > 1
-            by_recipe = {(setup["recipe"], setup.get(name)) for setup in setups}
-            return len(by_recipe) > len({setup["recipe"] for setup in setups})
+    def code_differences(self) -> list[str]:
+        """A diff for each file that is not as the first row has it."""
+        diffs, groups = [], [group for group in self.seed_groups if group.record.code]
+        for group in groups[1:]:
+            before, after = _code(groups[0].record), _code(group.record)
+            for file in dict.fromkeys([*before, *after]):
+                old, new = (code.get(file, "").splitlines() for code in (before, after))
+                names = f"{groups[0].name}: {file}", f"{group.name}: {file}"
+                diffs.append("\n".join(difflib.unified_diff(old, new, *names, n=1, lineterm="")))
+        return list(filter(None, diffs))
 
-        names = list(filter(varies, dict.fromkeys(name for setup in setups for name in setup)))
-        rows = [["How they differ", *names]]
-        for group, setup in zip(seed_groups, setups, strict=True):
-            rows.append([group.name, *(setup.get(name, "-") for name in names)])
-        return rows if names else []
-
-    def by_class(self) -> Cells:
-        record = self.runs[0].record
-        rows = [["Class", *(group.name for group in self.seed_groups)]]
+    def recalls(self, groups: Sequence[SeedGroup]) -> Cells:
+        record = self.first.record
+        rows = [["Class", *(group.name for group in groups)]]
         for label in np.flatnonzero(record.data.test_counts):
             rows.append([record.class_names[label]])
-            for group in self.seed_groups:
+            for group in groups:
                 recalls = [run.record.metrics.classes[label].recall or 0 for run in group.seeds]
                 rows[-1].append(percent(fmean(recalls), record.data.test_counts[label]))
         return rows
@@ -163,42 +193,28 @@ def by_test_set(runs: list[Run]) -> list[Comparison]:
     return [Comparison(some) for some in sorted(by_test.values(), key=len, reverse=True)]
 
 
-def p_value(one: SeedGroup, other: SeedGroup, on_validation: bool) -> float:
-    """A t-test of the gap between them, against the luck of the images and of the seeds."""
-    both, trials = (one, other), min(one.trials(on_validation), other.trials(on_validation))
-    if trials < 2:
-        return 1
-    found = [group.accuracies(on_validation) for group in both]
-    means = [fmean(accuracies) for accuracies in found]
-    if on_validation:  # each had images of its own
-        variance = sum(p * (1 - p) / f.trials(True) for p, f in zip(means, both, strict=True))
-    else:  # they had the same images, so only those on which they differ count
-        first, second = (np.mean([run.right for run in group.seeds], axis=0) for group in both)
-        variance = float(np.var(first - second, ddof=1)) / trials
-    variance += sum(stdev(each) ** 2 / len(each) for each in found if len(each) > 1)
-    return 2 * float(stdtr(trials - 1, -abs(means[0] - means[1]) / math.sqrt(variance + 1e-20)))
+def _mean(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
 
 
-def name_of(run: Run) -> str:
-    for base in (BASE_DIR, Path.cwd()):
-        if base in run.folder.parents:
-            return str(run.folder.relative_to(base))
-    return str(run.folder)
-
-
-def _setup(run: Run) -> dict[str, str]:
-    """All that the record says about how a run was made, but for its seed."""
-    record, model = run.record, run.record.model
+def _setup(record: Record) -> dict[str, str]:
+    """All that the record says about how a run was made, but for its code and its seed."""
     setup = {
         "recipe": record.recipe,
         **record.settings,
-        "images": f"{record.data.training_images:,}",
-        "data": record.data.fingerprint[:6],
+        **{f"--{name.replace('_', '-')}": value for name, value in record.flags.items()},
+        "ran": " then ".join(map(str, record.optimizers)) or None,
+        "images": f"{sum(record.data.train_counts):,}",
+        "data": f"{record.data.fingerprint} {record.class_names}",
         "scaling": record.input.scaling,
         "features": record.input.features.partition(" ")[0] or None,
-        "network": model.key or f"{model.title} {digest(model.layers + model.code)}",
-        "loop": digest(record.loop + record.test_code),
+        "package": record.package,
     }
+    return {n: str(v) for n, v in setup.items() if n not in ("seed", "--seed") and v is not None}
+
+
+def _code(record: Record) -> dict[str, str]:
     return {
-        name: str(value) for name, value in setup.items() if name != "seed" and value is not None
+        file: re.sub(r"(?m)^SEED = \d+", "SEED = …", text) for file, text in record.code.items()
     }

@@ -6,15 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
 
 from fashionlab.arrays import Arrays, Labels, evenly_spaced, to_numpy
 from fashionlab.data.dataset import Dataset, Split
-from fashionlab.models import MODELS, score, views_of
+from fashionlab.models import MODELS
 from fashionlab.paths import checksum
+from fashionlab.runs import weights
 from fashionlab.runs.record import OWN_SCALING, ModelFacts, Record, Times, Weights
-from fashionlab.text import digest
-from fashionlab.training import adapting, networks, spelling
+from fashionlab.training import adapting, networks
 from fashionlab.training.examples import Examples
 from fashionlab.training.outcome import Outcome, TestResult
 
@@ -39,18 +38,20 @@ def describe(
     record: Record, dataset: Dataset, outcome: Outcome, result: TestResult, folder: Path
 ) -> Arrays:
     log, examples, data = outcome.log, outcome.examples, record.data
-    record.recipe, record.settings = outcome.recipe.name, log.in_use.settings()
-    record.model = _model(outcome, result.probes)
+    record.recipe, record.settings = outcome.recipe.name, log.recipe.settings()
+    record.optimizers = log.optimizers
+    record.model = _model(outcome, result)
     record.history, record.best_epoch, record.sweep = log.history, log.best_epoch, outcome.sweep
     record.times = Times(outcome.seconds, time.perf_counter() - outcome.started)
-    record.device, record.loop = examples.X.device.type, outcome.loop_code
-    record.test_code = result.code
+    record.device = examples.X.device.type
     if record.model.one_vs_rest:  # its probabilities are not meant to be read as such
         record.metrics.loss = record.metrics.calibration_error = None
 
     is_whole_test = data.test_fingerprint == dataset.test.fingerprint
     data.rows_are_known = examples.rows is not None and is_whole_test
-    data.validation_images = len(log.validation) if log.validation else 0
+    if log.validation:
+        data.validation_images = len(log.validation)
+        data.validation_groups = len(np.unique(log.validation.groups))
     record.settings["rows"] = _own_rows(examples, dataset)
     # `predict` can repeat no scaling but the encoder's.
     first = to_numpy(result.probes[0])
@@ -60,8 +61,10 @@ def describe(
 
     # The script may have saved them under another name, or not at all.
     saved = [folder / outcome.weights_file, *sorted(folder.glob("*.pt*"))]
-    if weights := next(filter(Path.is_file, saved), None):
-        record.weights = Weights(weights.name, checksum(weights))
+    if file := next(filter(Path.is_file, saved), None):
+        record.weights = Weights(file.name, checksum(file))
+        if weights.differ(file, result.state):
+            data.warnings.append(f"{file.name} holds other weights than those that were tested.")
     tensors = {
         "scores": result.raw_scores,
         "probe_inputs": result.probes,
@@ -74,13 +77,13 @@ def describe(
 
 
 def _own_rows(examples: Examples, dataset: Dataset) -> str | None:
-    """A name for them, if the script trained on anything but the data as it was given."""
+    """Words for the record, if the script trained on anything but the data as it was given."""
     some = evenly_spaced(len(examples), 1000)
     X, labels = to_numpy(examples.X[some]), examples.labels
     train = dataset.train
     if train.has(labels) and _equal(X, dataset.encoder.scale(train.images[some])).all():
         return None
-    return f"the script's own, {digest(X.tobytes().hex() + labels.tobytes().hex())}"
+    return "the script's own"
 
 
 def _equal(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -89,22 +92,21 @@ def _equal(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.asarray((np.abs(rows - others) < 1e-5).all(axis=-1))
 
 
-def _model(outcome: Outcome, X: Tensor) -> ModelFacts:
-    network, calibration = outcome.model, outcome.calibration
+def _model(outcome: Outcome, result: TestResult) -> ModelFacts:
+    network, calibration, factory = result.model, outcome.calibration, outcome.recipe.model
     model = ModelFacts(
-        key=_built_in(outcome, X),
-        title=adapting.name_of(outcome.factory),
-        parameters=sum(weights.numel() for weights in network.parameters()),
+        key=_built_in(outcome, result),
+        title=adapting.name_of(factory),
+        parameters=sum(each.numel() for each in network.parameters()),
         layers=str(network),
-        code=spelling.own_code(outcome.factory, network),
         one_vs_rest=calibration.one_vs_rest,
         smoothing=calibration.smoothing,
         temperature=calibration.temperature,
-        is_adapted=True,
+        is_adapted=any(isinstance(each, adapting.Adapter) for each in network.modules()),
     )
     if model.key:
         model.title, model.method = MODELS[model.key].title, MODELS[model.key].method
-    elif isinstance(outcome.factory, str) or model.title == "lambda":
+    elif isinstance(factory, str) or model.title == "lambda":
         model.title = type(network).__name__
     if model.one_vs_rest:
         classes = outcome.recipe.classes
@@ -113,19 +115,18 @@ def _model(outcome: Outcome, X: Tensor) -> ModelFacts:
     return model
 
 
-def _built_in(outcome: Outcome, X: Tensor) -> str:
+def _built_in(outcome: Outcome, result: TestResult) -> str:
     """The key of the built-in model that gives the same scores with these weights, if one does.
 
     Names and shapes cannot tell: a changed `forward` keeps both.
     """
-    word = MODELS[outcome.factory].word if isinstance(outcome.factory, str) else "logistic"
-    if word in ("logistic", "ovr"):  # one network, named for its loss
-        word = "ovr" if outcome.calibration.one_vs_rest else "logistic"
-    state, scores = outcome.model.state_dict(), score(outcome.model, X.clone())
-    for key in (key for key, built_in in MODELS.items() if built_in.word == word):
-        twin = adapting.blueprint(key, X.shape[1], outcome.recipe.classes).spare()
-        if networks.shapes_of(twin.state_dict()) == networks.shapes_of(state):
-            twin.load_state_dict(state)
-            if networks.gives(twin, X, scores) and views_of(twin) == views_of(outcome.model):
-                return key
-    return ""
+    key = outcome.recipe.model
+    if not isinstance(key, str) or key in ("softmax", "ovr"):  # one network, named for its loss
+        key = "ovr" if outcome.calibration.one_vs_rest else "softmax"
+    twin = adapting.spare(key, outcome.examples.X.shape[1], outcome.recipe.classes)
+    if (
+        not weights.fit(twin, [result.state])
+        or result.probes.shape[1:] != outcome.examples.X.shape[1:]
+    ):
+        return ""
+    return key if networks.gives(twin, result.probes, result.probe_scores) else ""

@@ -1,6 +1,5 @@
 """Load a run, or bare weights, and make sure that the network is the one that was trained."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -22,9 +21,9 @@ from fashionlab.runs.folder import Run, read
 from fashionlab.runs.record import OWN_SCALING
 from fashionlab.training import adapting, networks
 from fashionlab.training.calibration import Calibration
-from fashionlab.training.recipes import RECIPES
 
 NEAR_CHANCE = 0.3
+PLAIN_MODELS = ("softmax", "mlp", "tinyvgg", "one-way-cnn", "one-way-wide-cnn")  # one of each shape
 NAME_IT = "--model FILE.py:NAME, or load_run(..., model=NAME)"
 
 
@@ -71,9 +70,10 @@ def _from_run(run: Run, factory: adapting.ModelFactory | None) -> Classifier:
         )
     path = run.checked(record.weights.file, record.weights.sha256)
     factory, states = factory or model.key, weights.read(path)
-    plan = adapting.blueprint(factory, record.input.shape[0], len(record.class_names))
-    network = (plan if model.is_adapted else replace(plan, softmax_modes=())).spare()
-    if not weights.fit(network, states, path):
+    network = adapting.spare(factory, record.input.shape[0], len(record.class_names))
+    if isinstance(network, adapting.Adapter) and not model.is_adapted:
+        network.softmax_in = set()
+    if not _fit(network, states, path):
         raise UserError(
             f"{adapting.name_of(factory)} is not the network that was trained: {path} holds "
             f"{weights.contents(states[0])}. `python -m fashionlab report` shows the code that was."
@@ -121,14 +121,19 @@ def _check_answers(network: nn.Module, name: str, run: Run, encoder: Encoder) ->
     )
 
 
+def _fit(network: nn.Module, states: list[weights.State], path: Path) -> bool:
+    fits = weights.fit(network, states)
+    if fits and not networks.is_finite(network):
+        raise UserError(f"{path} holds weights that are not finite. Train it again.")
+    return fits
+
+
 def _from_weights(path: Path, factory: adapting.ModelFactory | None) -> Classifier:
-    """With no record to say what they are, the bundled sample has to."""
+    """With no record to say what they are, they are tried on the bundled sample."""
     states = weights.read(path)
-    # The file's name only settles which of two networks with the same layers comes first.
-    keys = sorted(MODELS, key=lambda key: f"_{MODELS[key].word}_" not in path.name)
-    for candidate in [factory] if factory else keys:
-        network = adapting.blueprint(candidate, PIXELS, len(CLOTHES.names)).spare()
-        if weights.fit(network, states, path):
+    for candidate in [factory] if factory else PLAIN_MODELS:
+        network = adapting.spare(candidate, PIXELS, len(CLOTHES.names))
+        if _fit(network, states, path):
             break
     else:
         raise UserError(
@@ -145,15 +150,9 @@ def _from_weights(path: Path, factory: adapting.ModelFactory | None) -> Classifi
             "was trained on other classes or another scaling. "
             f"Put its {RECORD} and run.npz beside it."
         )
-    recipe = next((recipe for recipe in RECIPES if recipe.model == candidate), None)
-    calibration = Calibration.after(recipe.loss) if recipe else Calibration()
-    assumed = "a plain loss"
-    if recipe and candidate != "softmax":  # which two recipes share
-        assumed = f"recipe {recipe.name} as shipped"
     remark = (
         f"Accuracy on the bundled sample's test images: {accuracy:.1%}\n"
-        "Weights do not say which loss, augmentation or validation made them. This assumes "
-        f"{assumed}; if that is wrong, their run gave other probabilities."
+        "Its probabilities are the plain softmax of its scores, so its run may have given others."
     )
     title = adapting.name_of(candidate)
-    return Classifier(network.eval(), calibration, encoder, CLOTHES, title, path, remark=remark)
+    return Classifier(network.eval(), Calibration(), encoder, CLOTHES, title, path, remark=remark)

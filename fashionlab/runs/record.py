@@ -6,6 +6,7 @@ true of every older run.
 
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec import Struct, field
@@ -14,12 +15,10 @@ from fashionlab.data.classes import CLOTHES, Classes
 from fashionlab.data.dataset import SAMPLE_NOTICE
 from fashionlab.encoders.encoder import Input
 from fashionlab.evaluation import ClassScores
-from fashionlab.training.history import Candidate, Epoch
+from fashionlab.training.history import Candidate, Epoch, OptimizerFacts
 
 FORMAT = 1
 OWN_SCALING = "changed by the user"
-
-type Setting = str | bool | int | float | None
 
 
 class ModelFacts(Struct):
@@ -29,11 +28,11 @@ class ModelFacts(Struct):
     layers: str = ""
     method: str = ""
     caveat: str = ""  # on its probabilities
-    code: str = ""
+    code: str = ""  # in runs of 0.2 and 0.3
     one_vs_rest: bool = False
     smoothing: float = 0.0  # taken back out of its probabilities
     temperature: float = 1.0
-    is_adapted: bool = False  # whether a softmax at its end was undone
+    is_adapted: bool = False  # whether an Adapter took the logarithm of any softmax at its end
 
     def __post_init__(self) -> None:
         self.one_vs_rest = self.one_vs_rest or self.key == "ovr"
@@ -54,11 +53,12 @@ class DataFacts(Struct):
     warnings: list[str] = field(default_factory=list)
     in_folds: bool = False  # the test images are the training images, each scored without its fold
     test_groups: int | None = field(default=None, name="test_things")
+    validation_groups: int | None = None
     rows_are_known: bool = True  # else train_hashes are of all that the script could have taken
 
     @property
     def trials(self) -> int:
-        """How many independent ones the test had."""
+        """The number of groups in the test."""
         return self.test_groups or sum(self.test_counts)
 
     @property
@@ -78,8 +78,15 @@ class Metrics(Struct):
     loss: float | None
     mean_auc: float | None
     classes: list[ClassScores]
-    confusion: list[list[int]]
+    confusion: list[list[int | float]]  # a group counts once, so a cell may be a fraction
     calibration_error: float | None = None
+
+
+class Mistake(Struct):
+    file: str  # below the data's folder
+    truth: str
+    answer: str
+    probability: float  # of the truth
 
 
 class Times(Struct):
@@ -92,7 +99,7 @@ class Record(Struct, kw_only=True):
     created: datetime
     recipe: str = ""
     model: ModelFacts
-    settings: dict[str, Setting] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)  # the recipe's
     class_names: list[str]
     input: Input
     data: DataFacts
@@ -103,8 +110,13 @@ class Record(Struct, kw_only=True):
     times: Times
     device: str = ""
     versions: dict[str, str]
-    loop: str = ""
+    optimizers: list[OptimizerFacts] = field(default_factory=list)
+    flags: dict[str, str] = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)  # the text of each of the learner's files
+    package: str = ""  # a digest of the package's training code
+    loop: str = ""  # these two in runs before 0.4
     test_code: str = ""
+    mistakes: list[Mistake] = field(default_factory=list)  # the worst, if they came from files
     arrays_sha256: str
     metrics: Metrics
     files: list[str]
@@ -123,6 +135,12 @@ class Record(Struct, kw_only=True):
     @property
     def classes(self) -> Classes:
         return Classes(self.class_names, self.data.labels, self.data.are_clothes)
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """The code that trained it, by name. Runs before 0.4 have parts of the script."""
+        parts = {"the model": self.model.code, "train": self.loop, "test": self.test_code}
+        return self.code or {name: text for name, text in parts.items() if text}
 
     @property
     def validation_accuracy(self) -> float | None:

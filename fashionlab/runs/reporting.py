@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fashionlab.evaluation import is_near_baseline
+from fashionlab.intervals import is_near_baseline
 from fashionlab.runs.record import Record
-from fashionlab.text import Cells, decimals, percent, some, table
+from fashionlab.text import Cells, count, decimals, percent, some, table
 
-HARDLY = 0.25  # of a class's images found
+LOW_RECALL = 0.25
 
 
 def accuracy(record: Record) -> str:
@@ -18,41 +18,56 @@ def interval(record: Record) -> str:
     return " to ".join(percent(end, tested) for end in record.metrics.interval)
 
 
-def right(record: Record) -> int:
-    return int(np.trace(record.metrics.confusion))
+def right(record: Record) -> str:
+    """As in "845 of 1,000 test images"."""
+    data, hits = record.data, np.trace(record.metrics.confusion)
+    noun = "groups of test images" if data.trials < sum(data.test_counts) else "test images"
+    return f"{count(hits)} of {data.trials:,} {noun}"
 
 
-def _by_recall(record: Record) -> list[tuple[str, int, int]]:
-    """Each tested class's name, how many of it were found and out of how many, the worst first."""
-    found = np.diagonal(record.metrics.confusion).tolist()
-    classes = zip(record.class_names, found, record.data.test_counts, strict=True)
-    return sorted((each for each in classes if each[2]), key=lambda each: each[1] / each[2])
+def _by_recall(record: Record) -> list[tuple[str, float, float]]:
+    """Each tested class's name, its recall, and its number of groups, the worst first."""
+    confusion = np.array(record.metrics.confusion)
+    classes = zip(record.class_names, confusion.diagonal(), confusion.sum(axis=1), strict=True)
+    recalls = [(name, hits / groups, groups) for name, hits, groups in classes if groups]
+    return sorted(recalls, key=lambda each: each[1])
 
 
-def _found(classes: list[tuple[str, int, int]]) -> str:
-    return some([f"{name} ({hits:,} of {count:,} found)" for name, hits, count in classes], 3)
+def _recalls(classes: list[tuple[str, float, float]]) -> str:
+    return some([f"{name} (recall {recall:.0%})" for name, recall, _ in classes], 3)
 
 
 def warnings(record: Record) -> list[str]:
     """What makes the accuracy other than it seems."""
     metrics, data, found = record.metrics, record.data, list(record.data.warnings)
-    tested = sum(data.test_counts)
-    baseline = max(metrics.baseline_accuracy, max(data.test_counts) / max(tested, 1))
-    if metrics.accuracy is not None and is_near_baseline(metrics.accuracy, data.trials, baseline):
-        found.append(
-            f"{accuracy(record)} is not clearly better than the baseline of "
-            f"{percent(baseline, tested)}, from always naming one class. Check the data, "
-            "the size of the test set, the learning rate and the number of epochs."
-        )
-    several = [(name, hits, count) for name, hits, count in _by_recall(record) if count > 1]
-    if missed := [(name, hits, count) for name, hits, count in several if hits < HARDLY * count]:
-        found.append(f"it hardly ever finds {_found(missed)}.")
+    tested, confusion = sum(data.test_counts), np.array(metrics.confusion)
+    if metrics.accuracy is not None:
+        usual = confusion.trace() / confusion.sum()
+        if abs(metrics.accuracy - usual) > 0.1 / tested + 1e-6:
+            found.append(
+                f"the accuracy is the script's own. The highest score is right for "
+                f"{percent(usual, tested)}, and every other figure goes by that."
+            )
+        baseline = max(metrics.baseline_accuracy, confusion.sum(axis=1).max() / confusion.sum())
+        if is_near_baseline(metrics.accuracy, data.trials, baseline):
+            found.append(
+                f"{accuracy(record)} is not clearly better than the baseline of "
+                f"{percent(baseline, tested)}, from always naming one class. Check the data, "
+                "the size of the test set, the learning rate and the number of epochs."
+            )
+    if missed := [each for each in _by_recall(record) if each[1] < LOW_RECALL and each[2] > 1]:
+        found.append(f"it hardly ever gets these right: {_recalls(missed)}.")
     return [f"Warning: {warning}" for warning in found]
 
 
 def weakest(record: Record) -> str:
-    classes = [each for each in _by_recall(record)[:3] if each[1] < each[2]]
-    return f"Weakest classes: {_found(classes)}" if classes else ""
+    classes = [each for each in _by_recall(record)[:3] if each[1] < 0.9999]
+    return f"Weakest classes: {_recalls(classes)}" if classes else ""
+
+
+def mistakes(record: Record) -> Cells:
+    rows = [[m.file, m.truth, m.answer, f"{m.probability:.2f}"] for m in record.mistakes]
+    return [["Picture", "Filed as", "Taken for", "Probability of its label"], *rows]
 
 
 def method(record: Record) -> str:
@@ -65,8 +80,8 @@ def method(record: Record) -> str:
         )
     if data.trials < tested:
         sentences.append(
-            f"The test has {tested:,} pictures of about {data.trials:,} different things, "
-            "and the interval rests on the things."
+            f"The test has {tested:,} pictures in {data.trials:,} groups. "
+            "Copies of one picture count once."
         )
     return "\n".join(sentences)
 
@@ -105,8 +120,8 @@ def per_class(record: Record) -> Cells:
     for label in np.flatnonzero(record.data.test_counts):
         scores = record.metrics.classes[label]
         figures = scores.precision, scores.recall, scores.f1, scores.auc
-        count = record.data.test_counts[label]
-        rows.append([record.class_names[label], *(decimals(each, count) for each in figures)])
+        tested = record.data.test_counts[label]
+        rows.append([record.class_names[label], *(decimals(each, tested) for each in figures)])
     return rows
 
 
@@ -119,19 +134,19 @@ def confusion(record: Record) -> Cells:
     rows = [["Actual \\ predicted", *heads]]
     for label, head in zip(shown, heads, strict=True):
         name = head if is_short else f"{head} {record.class_names[label]}"
-        rows.append([name, *map(str, counts[label, shown])])
+        rows.append([name, *(count(cell).replace(",", "") for cell in counts[label, shown])])
     return rows
 
 
 def confused_pairs(record: Record) -> Cells:
     errors = [
-        (count, record.class_names[actual], record.class_names[predicted])
+        (number, record.class_names[actual], record.class_names[predicted])
         for actual, counts in enumerate(record.metrics.confusion)
-        for predicted, count in enumerate(counts)
-        if count and actual != predicted
+        for predicted, number in enumerate(counts)
+        if number and actual != predicted
     ]
     worst = sorted(errors, key=lambda error: -error[0])[:5]
-    return [["Actual", "Taken for", "Images"]] + [[a, p, str(count)] for count, a, p in worst]
+    return [["Actual", "Taken for", "Images"]] + [[a, p, count(n)] for n, a, p in worst]
 
 
 def sweep(record: Record) -> Cells:
@@ -147,8 +162,15 @@ def sweep(record: Record) -> Cells:
 
 
 def settings(record: Record) -> Cells:
-    named = {"recipe": record.recipe, **record.settings, "device": record.device}
-    return [["Setting", "Value"]] + [[k, str(v)] for k, v in named.items() if v is not None]
+    recipe = {name: value for name, value in record.settings.items() if value is not None}
+    return [["Recipe", record.recipe], *([name, str(value)] for name, value in recipe.items())]
+
+
+def invocation(record: Record) -> list[str]:
+    """Lines on what ran, where that need not be what the recipe says."""
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in record.flags.items())
+    lines = [f"Optimizer: {optimizer}" for optimizer in record.optimizers]
+    return lines + [f"Flags: {flags}"] * bool(flags) + [f"Device: {record.device}"]
 
 
 def data(record: Record) -> Cells:
@@ -168,19 +190,19 @@ def data(record: Record) -> Cells:
 def evaluation_text(record: Record, classification_report: str) -> str:
     metrics, model = record.metrics, record.model
     size = "" if model.parameters is None else f", {model.parameters:,} weights"
-    count = sum(record.data.test_counts)
+    tested = sum(record.data.test_counts)
     return _paragraphs(
-        f"Test accuracy: {decimals(metrics.accuracy, count)}\n"
-        f"Baseline accuracy: {decimals(metrics.baseline_accuracy if count else None, count)}",
+        f"Test accuracy: {decimals(metrics.accuracy, tested)}\n"
+        f"Baseline accuracy: {decimals(metrics.baseline_accuracy if tested else None, tested)}",
         classification_report,
         method(record),
         "\n".join(warnings(record)),
         record.notice,
         f"Model: {model.title}{size}\n{kept(record)}",
         f"95% interval of the accuracy: {interval(record)}\n"
-        f"Test loss: {decimals(metrics.loss, count)}\n"
-        f"Mean AUC: {decimals(metrics.mean_auc, count)}\n"
-        f"Expected calibration error: {decimals(metrics.calibration_error, count)}",
+        f"Test loss: {decimals(metrics.loss, tested)}\n"
+        f"Mean AUC: {decimals(metrics.mean_auc, tested)}\n"
+        f"Expected calibration error: {decimals(metrics.calibration_error, tested)}",
         model.caveat,
         table([[row[0], row[-1]] for row in per_class(record)]),
         skipped(record),
@@ -188,19 +210,21 @@ def evaluation_text(record: Record, classification_report: str) -> str:
         "Most confused pairs\n" + table(confused_pairs(record), left=2),
         "Sweep\n" + table(sweep(record)) if record.sweep else "",
         table(settings(record), left=2) if record.settings else "",
-        table([*data(record), ["folder", record.data.folder]], left=2),
+        "\n".join(invocation(record)) if record.settings else "",
+        table(data(record), left=2),
     )
 
 
 def summary(record: Record) -> str:
-    """What the terminal shows below the accuracy."""
-    metrics, count = record.metrics, sum(record.data.test_counts)
+    """What the terminal shows at the end."""
+    metrics, tested = record.metrics, sum(record.data.test_counts)
     figures = (
-        f"Baseline accuracy: {percent(metrics.baseline_accuracy, count)}\n"
-        f"Mean AUC: {decimals(metrics.mean_auc, count)}\n{weakest(record)}"
+        f"Test accuracy: {accuracy(record)}, 95% interval {interval(record)}\n"
+        f"Baseline accuracy: {percent(metrics.baseline_accuracy, tested)}\n"
+        f"Mean AUC: {decimals(metrics.mean_auc, tested)}\n{weakest(record)}"
     )
     return _paragraphs(
-        figures if count else "",
+        figures if tested else "Test accuracy: unknown, since no picture could be tested",
         method(record),
         skipped(record),
         table(sweep(record)) if record.sweep else "",

@@ -1,7 +1,8 @@
-"""Write a run's record, its arrays, evaluation.txt and its plots. They say what really ran."""
+"""Write a run's record, its arrays, evaluation.txt and its plots."""
 
 import math
 import platform
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -10,24 +11,33 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fashionlab.arrays import Arrays
+from fashionlab import spreadsheet
+from fashionlab.arrays import Arrays, group_weights
 from fashionlab.data.dataset import Dataset
 from fashionlab.errors import UserError
-from fashionlab.evaluation import Evaluation, wilson_interval
+from fashionlab.evaluation import Evaluation, evaluate
 from fashionlab.paths import checksum, user_path
-from fashionlab.runs import drafts, reporting, spreadsheet
+from fashionlab.runs import drafts, reporting
 from fashionlab.runs.folder import ARRAYS, EVALUATION, MISTAKES, write_record
-from fashionlab.runs.record import FORMAT, DataFacts, Metrics, ModelFacts, Record, Times
+from fashionlab.runs.invocation import Invocation, package_digest
+from fashionlab.runs.record import FORMAT, DataFacts, Metrics, Mistake, ModelFacts, Record, Times
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from fashionlab.training.outcome import Outcome, TestResult
 
-LIBRARIES = ("torch", "numpy", "pandas", "matplotlib")
+LIBRARIES = ("torch", "numpy", "pandas", "matplotlib", "scikit-learn")
+LISTED_MISTAKES = 30
 
 
-def write(folder: Path, evaluation: Evaluation, outcome: Outcome, result: TestResult) -> Record:
+def write(
+    folder: Path,
+    evaluation: Evaluation,
+    outcome: Outcome,
+    result: TestResult,
+    invocation: Invocation,
+) -> Record:
     """Describe a trained network's run, in the folder where its weights were saved."""
     from fashionlab.runs import describing  # needs torch
 
@@ -35,8 +45,10 @@ def write(folder: Path, evaluation: Evaluation, outcome: Outcome, result: TestRe
         raise UserError("to save a run, give experiments.run the dataset too.")
     used = describing.data_used(dataset, outcome, result, evaluation.labels)
     record, arrays = _described(evaluation, used, dataset)
+    record.flags, record.code = invocation.flags, invocation.read_code()
+    record.package = package_digest()
     arrays |= describing.describe(record, dataset, outcome, result, folder)
-    _finish(folder, record, arrays, evaluation, used.test.files)
+    _finish(folder, record, arrays, evaluation, used)
     return record
 
 
@@ -53,6 +65,9 @@ def save_run(
     test = dataset.test.take(np.arange(min(len(evaluation.labels), len(dataset.test))))
     if not test.has(evaluation.labels):
         raise UserError("these labels are not the test set's. Evaluate on y_test, in its order.")
+    evaluation = evaluate(
+        test.labels, evaluation.probabilities, evaluation.class_names, test.groups
+    )
     used = replace(dataset, test=test)
     record, arrays = _described(evaluation, used, used)
     record.model.title, record.times.train_seconds = str(name), train_seconds
@@ -61,7 +76,7 @@ def save_run(
     with drafts.draft(output) as draft:
         # Their logarithms are scores whose softmax is these probabilities.
         arrays["scores"] = np.log(evaluation.probabilities.astype(np.float64).clip(1e-300))
-        _finish(draft, record, arrays, evaluation, test.files)
+        _finish(draft, record, arrays, evaluation, used)
         for file, figure in {
             "confusion_matrix.png": plots.confusion_matrix(evaluation),
             "roc_curves.png": plots.roc_curves(evaluation),
@@ -88,7 +103,9 @@ def _described(evaluation: Evaluation, used: Dataset, whole: Dataset) -> tuple[R
         )
     train_counts = np.bincount(used.train.labels, minlength=classes)
     test_counts = np.bincount(used.test.labels, minlength=classes)
-    groups = len(np.unique(used.test.groups))
+    different, groups = np.unique(evaluation.groups, return_inverse=True)
+    # The baseline always answers with the class that has the most training groups.
+    commonest = np.bincount(used.train.labels, group_weights(used.train.groups)).round(6).argmax()
     accuracy, loss, error = (
         None if math.isnan(figure) else figure
         for figure in (evaluation.accuracy, evaluation.loss, evaluation.calibration_error)
@@ -96,6 +113,7 @@ def _described(evaluation: Evaluation, used: Dataset, whole: Dataset) -> tuple[R
     versions = {name: version(name) for name in LIBRARIES}
     encoder, arrays = used.encoder.describe()
     arrays["train_hashes"] = used.train.hashes
+    arrays["groups"] = groups
     arrays["labels"], arrays["probabilities"] = evaluation.labels, evaluation.probabilities
     record = Record(
         format=FORMAT,
@@ -117,33 +135,49 @@ def _described(evaluation: Evaluation, used: Dataset, whole: Dataset) -> tuple[R
             labels=used.classes.written,
             warnings=used.warnings,
             in_folds=used.folds is not None,
-            test_groups=groups,
+            test_groups=len(different),
         ),
         times=Times(train_seconds=None),
         versions={"python": platform.python_version(), **versions},
         arrays_sha256="",
         metrics=Metrics(
             accuracy=accuracy,
-            interval=wilson_interval(evaluation.accuracy, groups),
-            baseline_accuracy=float(test_counts[train_counts.argmax()] / max(len(used.test), 1)),
+            interval=evaluation.interval,
+            baseline_accuracy=float(evaluation.confusion[commonest].sum() / max(len(different), 1)),
             loss=loss,
             mean_auc=evaluation.mean_auc,
             classes=evaluation.classes,
             confusion=evaluation.confusion.tolist(),
             calibration_error=error,
         ),
+        mistakes=_mistakes(evaluation, used, used.name_of)[:LISTED_MISTAKES],
         files=[],
     )
     return record, arrays
 
 
+def _mistakes(
+    evaluation: Evaluation, dataset: Dataset, name_of: Callable[[Path], str]
+) -> list[Mistake]:
+    names, found = evaluation.class_names, []
+    for row in evaluation.mistakes if dataset.test.files else []:
+        truth, answer = evaluation.labels[row], evaluation.predictions[row]
+        file, share = name_of(dataset.test.files[row]), evaluation.probabilities[row, truth]
+        found.append(Mistake(file, names[truth], names[answer], float(share)))
+    return found
+
+
 def _finish(
-    folder: Path, record: Record, arrays: Any, evaluation: Evaluation, files: list[Path]
+    folder: Path, record: Record, arrays: Any, evaluation: Evaluation, dataset: Dataset
 ) -> None:
     np.savez(folder / ARRAYS, **arrays)
     record.arrays_sha256 = checksum(folder / ARRAYS)
     content = reporting.evaluation_text(record, evaluation.table)
     (folder / EVALUATION).write_text(content, "utf-8", errors="backslashreplace")
-    if files:
-        (folder / MISTAKES).write_bytes(spreadsheet.mistakes(evaluation, files))
+    if dataset.test.files:
+        rows = [["source", "truth", "answer", "probability"]]
+        for each in _mistakes(evaluation, dataset, lambda file: str(dataset.origins[file])):
+            names = map(spreadsheet.name, (each.truth, each.answer))
+            rows.append([spreadsheet.path(each.file), *names, spreadsheet.share(each.probability)])
+        (folder / MISTAKES).write_bytes(spreadsheet.content(rows))
     write_record(folder, record)

@@ -5,6 +5,7 @@ import pickle
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 
 from fashionlab.errors import UserError, reported_as
 from fashionlab.text import some
-from fashionlab.training.networks import is_finite, shapes_of
+from fashionlab.training.networks import are_equal
 
 OLDEST_FORMAT = pickle.dumps(torch.serialization.MAGIC_NUMBER, protocol=2)
 
@@ -61,28 +62,33 @@ def _states_in(found: Any) -> Iterator[State]:
             yield from _states_in(value)
 
 
-def fit(network: nn.Module, states: list[State], path: Path) -> bool:
+def fit(network: nn.Module, states: list[State]) -> bool:
     """Load the first that has this network's weights, under whatever prefix. False if none has."""
-    ours = network.state_dict()
-    lazy = {name for name, value in _unprefixed(ours).items() if nn.parameter.is_lazy(value)}
-    wanted = shapes_of({k: v for k, v in _unprefixed(ours).items() if k not in lazy})
+    names = list(network.state_dict())
+    short = list(_unprefixed(network.state_dict()))
     for state in map(_unprefixed, states):
-        shapes = shapes_of(state)
-        if shapes.keys() == wanted.keys() | lazy and wanted.items() <= shapes.items():
-            names = zip(ours, _unprefixed(ours), strict=True)
-            network.load_state_dict({name: state[short] for name, short in names})
-            if not is_finite(network):
-                raise UserError(f"{path} holds weights that are not finite. Train it again.")
-            return True
+        if state.keys() == set(short):
+            with suppress(RuntimeError):  # the shapes differ
+                network.load_state_dict({a: state[b] for a, b in zip(names, short, strict=True)})
+                return True
+    return False
+
+
+def differ(path: Path, state: State) -> bool:
+    """Whether a file holds this network's layers, with other values."""
+    with suppress(UserError):  # it need not be a state_dict
+        alike = [saved for saved in read(path) if saved.keys() >= state.keys()]
+        return bool(alike) and not any(are_equal(saved, state) for saved in alike)
     return False
 
 
 def _unprefixed(state: State) -> State:
-    """Without the `module.` of DataParallel, or whatever else starts every name."""
+    """Without what torch.compile, AveragedModel or DataParallel adds, or any other common start."""
+    state = {k.replace("_orig_mod.", ""): v for k, v in state.items() if k != "n_averaged"}
     while len({name.partition(".")[0] for name in state}) == 1 and all("." in n for n in state):
         state = {name.partition(".")[2]: value for name, value in state.items()}
     return state
 
 
 def contents(state: State) -> str:
-    return some([f"{name} {shape}" for name, shape in shapes_of(state).items()], 4)
+    return some([f"{k} {tuple(v.shape)}" for k, v in state.items() if isinstance(v, Tensor)], 4)

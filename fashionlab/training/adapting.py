@@ -1,81 +1,59 @@
-"""Build any network, as people write them, so that it turns rows into a score for each class.
+"""Build any network so that it turns rows into a score for each class."""
 
-Hooks do the adapting, so that the network keeps its class and the names of its weights.
-"""
-
+import copy
 import inspect
 import re
-import traceback
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from functools import partial
-from itertools import product
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from fashionlab.arrays import PIXELS, SIDE
-from fashionlab.errors import UserError, explain, is_out_of_memory
+from fashionlab.errors import UserError
 from fashionlab.models import MODELS
 
-type ModelFactory = (
-    str | Callable[..., nn.Module]
-)  # a key of MODELS, a class, or a function that builds one
+type ModelFactory = str | Callable[..., nn.Module]  # a key of MODELS, a class, or a function
 
-# What people call the arguments that we can fill in.
+# Arguments that are filled in: these always, and the two patterns if they have no default.
+ALWAYS = ("inputs", "classes", "num_classes", "n_classes", "in_channels")
 CLASSES = re.compile(r"((n|num)_?)?(classes|labels|outputs)|out(put)?_(dim|features|shape|size)")
-INPUTS = re.compile(r"inputs|(n|num)_(features|inputs)|in(put)?_(channels|dim|features|shape|size)")
+INPUTS = re.compile(r"inputs|(n|num)_(features|inputs)|in(put)?_(channels|dim|features|size)")
 
 
-@dataclass(frozen=True)
-class Blueprint:
-    make: Callable[[], nn.Module]
-    shape: tuple[int, ...] = ()  # of one picture, if it does not take rows
-    softmax_modes: tuple[bool, ...] = ()  # the values of `training` at which it ends in softmax
+class Adapter(nn.Module):
+    """Wraps a network that takes images or another dtype, or that ends in softmax.
 
-    def build(self) -> nn.Module:
-        network = self.make()
-        if not isinstance(network, nn.Module) or next(network.parameters(), None) is None:
-            raise UserError(
-                f"{name_of(self.make)} does not give an nn.Module with weights to learn."
-            )
-        if self.shape or self.softmax_modes or next(network.parameters()).dtype != torch.float32:
-            network.register_forward_pre_hook(partial(_fit_input, self.shape))
-            network.register_forward_hook(partial(_fit_output, self.softmax_modes))
-        return network
+    Its state_dict is the network's own, so the saved weights load without it.
+    """
 
-    def spare(self) -> nn.Module:
-        """One that is built without using up the caller's random numbers."""
-        with torch.random.fork_rng(devices=[]):
-            return self.build()
+    def __init__(self, network: nn.Module, shape: tuple[int, ...], softmax_in: set[bool]) -> None:
+        super().__init__()
+        self.network, self.shape = network, shape
+        self.softmax_in = softmax_in  # the values of `training` at which it ends in softmax
 
+    def forward(self, x: Tensor) -> Any:
+        output = self.network(x.reshape(-1, *self.shape).to(next(self.parameters()).dtype))
+        if not isinstance(output, Tensor):  # several outputs, which the loop may know how to use
+            return output
+        scores = output.float()
+        # The logarithms of probabilities are scores whose softmax is those probabilities.
+        return scores.clamp_min(1e-37).log() if self.network.training in self.softmax_in else scores
 
-def are_probabilities(scores: Tensor) -> bool:
-    slack = 1e-5 if (scores != scores.bfloat16()).any() else 0.01
-    return bool(scores.min() >= 0 and (scores.sum(dim=1) - 1).abs().max() < slack)
+    def state_dict(self, *args: Any, **options: Any) -> Any:
+        return self.network.state_dict(*args, **options)
 
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *_: Any) -> None:
+        renamed = {f"{prefix}network.{key.removeprefix(prefix)}": state[key] for key in state}
+        state.clear()
+        state.update(renamed)
 
-def undo_softmax(network: nn.Module) -> None:
-    """For one that the loop built by itself, and so has trained as it was written."""
-    network.register_forward_hook(partial(_fit_output, (False,)))
-    print(
-        f"{type(network).__name__} ends in softmax, which the test would apply again, so its "
-        "logarithm is tested. If the loss applies softmax too, take it out of the network."
-    )
-
-
-def _fit_input(shape: tuple[int, ...], network: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-    X = inputs[0].to(next(network.parameters()).dtype)
-    return X.reshape(-1, *shape) if shape else X
-
-
-def _fit_output(softmax_modes: tuple[bool, ...], network: nn.Module, _: Any, output: Any) -> Any:
-    if not isinstance(output, Tensor):
-        return output
-    # The logarithms of probabilities are scores whose softmax is those probabilities.
-    scores = output.float()
-    return scores.clamp_min(1e-37).log() if network.training in softmax_modes else scores
+    def describe(self) -> str:
+        text = f"The network is model.network, in an Adapter that gives it the shape {self.shape}."
+        if self.softmax_in:
+            text += " It ends in softmax, as the loss does too, so the Adapter takes the logarithm."
+        return text
 
 
 def name_of(factory: Any) -> str:
@@ -86,81 +64,84 @@ def name_of(factory: Any) -> str:
     return str(getattr(factory, "__name__", type(factory).__name__)).strip("<>")
 
 
-def blueprint(factory: ModelFactory, inputs: int, classes: int) -> Blueprint:
-    """The first way of calling it and feeding it that gives a score for each class."""
+def build(factory: ModelFactory, inputs: int, classes: int) -> nn.Module:
+    """A new network, wrapped in an Adapter only if it needs one."""
     if isinstance(factory, str):
         if factory not in MODELS:
             raise UserError(f"there is no built-in model {factory!r}, only {', '.join(MODELS)}.")
-        return Blueprint(next(_calls(MODELS[factory].build, inputs, classes)))
+        return _call(MODELS[factory].build, inputs, classes)
     if isinstance(factory, nn.Module) or not callable(factory):
         raise UserError(
             f"the model is one {type(factory).__name__}, already made. "
             "Give the network's class, or a function that returns a new one."
         )
-    shapes = [(), (1, SIDE, SIDE), (SIDE, SIDE)] if inputs == PIXELS else [()]
-    failures = []
-    for make, shape in product(_calls(factory, inputs, classes), shapes):
-        plan, passed = Blueprint(make, shape), list[nn.Module]()
-        try:
-            with torch.random.fork_rng(devices=[]):
-                return replace(plan, softmax_modes=_tried(plan, inputs, classes, passed))
-        except Exception as error:
-            if is_out_of_memory(error):
-                raise
-            failures.append((len(passed), error))
-
-    # The way that got furthest is the one that was meant.
-    layers, failure = max(failures, key=lambda each: each[0])
-    *_, (frame, _) = traceback.walk_tb(failure.__traceback__)
-    module, function = frame.f_globals["__name__"], frame.f_code.co_name
-    if not layers and module.startswith("torch.") and function.endswith("forward"):
-        forms = f"(N, {inputs}){' or (N, 1, 28, 28)' if inputs == PIXELS else ''}"
-        raise UserError(
-            f"the first layer of {name_of(factory)} must take {forms}: {explain(failure)}"
-        )
-    raise failure  # most likely a slip in their code, for which its traceback is the best help
+    network = _call(factory, inputs, classes)
+    with torch.random.fork_rng(devices=[]):
+        trial = copy.deepcopy(network)  # trying the network itself would move its batch norm
+        shape = _input_shape(trial, inputs)
+        softmax_in = _check_output(Adapter(trial, shape, set()), inputs, classes, name_of(factory))
+    if shape == (inputs,) and not softmax_in and next(trial.parameters()).dtype == torch.float32:
+        return network
+    return Adapter(network, shape, softmax_in)
 
 
-def _calls(factory: Callable[..., Any], inputs: int, classes: int) -> Iterator[partial[Any]]:
-    """Ways to fill in its arguments. Its own defaults go first: a name may mean something else."""
-    parameters = inspect.signature(factory).parameters
-    needed = {
-        name
-        for name, each in parameters.items()
-        if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-    }
-    outs, ins = (set(filter(names.fullmatch, parameters)) for names in (CLASSES, INPUTS))
-    if unknown := sorted(needed - outs - ins):
-        raise UserError(
-            f"{name_of(factory)} needs {' and '.join(unknown)}. Give each a default, or a value "
-            f'as in --model "FILE.py:{name_of(factory)}({unknown[0]}=10)".'
-        )
-    tried = []
-    for also, size in product((set(), outs, outs | ins), (inputs, 1, SIDE, (1, SIDE, SIDE))):
-        names = parameters.keys() & {"inputs", "classes", *needed, *also}
-        arguments = {name: classes if name in outs else size for name in names}
-        if arguments not in tried and arguments.get("inputs", inputs) == inputs:
-            tried.append(arguments)
-            yield partial(factory, **arguments)
+def spare(factory: ModelFactory, inputs: int, classes: int) -> nn.Module:
+    """One that is built without using up the caller's random numbers."""
+    with torch.random.fork_rng(devices=[]):
+        return build(factory, inputs, classes)
 
 
-def _tried(plan: Blueprint, inputs: int, classes: int, passed: list[nn.Module]) -> tuple[bool, ...]:
-    """The modes in which it ends in softmax. `passed` collects each layer that works."""
-    network, modes = plan.build(), set()
-    for layer in network.modules():
-        if layer is network or next(layer.parameters(recurse=False), None) is not None:
-            layer.register_forward_hook(lambda module, *_: passed.append(module))
-    device = next(network.parameters()).device
-    for training, count in ((False, 5), (False, 1), (True, 5)):  # one alone, as `predict` gives it
-        network.train(training)
-        scores = network(torch.rand(count, inputs, device=device))
-        found = tuple(scores.shape) if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
-        # In training, the loop may know what to do with a second output.
-        if found != (count, classes) and not training:
+def _call(factory: Callable[..., Any], inputs: int, classes: int) -> nn.Module:
+    given = factory.keywords if isinstance(factory, partial) else {}
+    arguments = {}
+    for name, each in inspect.signature(factory).parameters.items():
+        is_variadic = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        if is_variadic or name in given or (each.default is not each.empty and name not in ALWAYS):
+            continue
+        if CLASSES.fullmatch(name):
+            arguments[name] = classes
+        elif INPUTS.fullmatch(name):
+            arguments[name] = 1 if name.endswith("channels") else inputs
+        else:
             raise UserError(
-                f"{name_of(plan.make)} returns {found} for {count} row(s). Expected an output of "
+                f"{name_of(factory)} needs {name}. Give it a default, or a value "
+                f'as in --model "FILE.py:{name_of(factory)}({name}=1)".'
+            )
+    network = factory(**arguments)
+    if not isinstance(network, nn.Module) or next(network.parameters(), None) is None:
+        raise UserError(f"{name_of(factory)} does not give an nn.Module with weights to learn.")
+    return network
+
+
+def _input_shape(network: nn.Module, inputs: int) -> tuple[int, ...]:
+    """The first that it accepts. If none, the error for the likeliest keeps its traceback."""
+    shapes = [(inputs,), (1, SIDE, SIDE), (SIDE, SIDE)] if inputs == PIXELS else [(inputs,)]
+    weights, errors = next(network.parameters()), []
+    for shape in shapes:
+        try:
+            network.eval()(torch.rand(5, *shape, dtype=weights.dtype, device=weights.device))
+            return shape
+        except Exception as error:
+            error.add_note(f"It was given 5 inputs of shape {shape}. It must take one of {shapes}.")
+            errors.append(error)
+    takes_images = inputs == PIXELS and any(isinstance(m, nn.Conv2d) for m in network.modules())
+    raise errors[takes_images]
+
+
+def _check_output(trial: Adapter, inputs: int, classes: int, name: str) -> set[bool]:
+    """Returns the values of `training` at which it ends in softmax."""
+    softmax_in, device = set(), next(trial.parameters()).device
+    for training, count in ((False, 1), (False, 5), (True, 5)):
+        scores = trial.train(training)(torch.rand(count, inputs, device=device))
+        found = tuple(scores.shape) if isinstance(scores, Tensor) else f"a {type(scores).__name__}"
+        if found != (count, classes):
+            if training:
+                continue
+            raise UserError(
+                f"{name} returns {found} for {count} row(s). Expected an output of "
                 f"shape ({count}, {classes}): a score for each of the {classes} classes."
             )
-        if found == (5, classes) and are_probabilities(scores):
-            modes.add(training)
-    return tuple(modes)
+        slack = 4 * torch.finfo(next(trial.parameters()).dtype).eps + 1e-5
+        if count > 1 and scores.min() >= 0 and (scores.sum(dim=1) - 1).abs().max() < slack:
+            softmax_in.add(training)
+    return softmax_in

@@ -1,11 +1,9 @@
 """Adjust a network's scores so that their softmax can be read as probabilities."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 
@@ -24,12 +22,6 @@ class Calibration:
     smoothing: float = 0.0
     temperature: float = 1.0  # above 1, it is less sure
 
-    @classmethod
-    def after(cls, loss: Any) -> Calibration:
-        """What undoes the distortion that training with this loss leaves."""
-        options = loss.keywords if isinstance(loss, partial) else vars(loss)
-        return cls(loss is one_vs_rest_loss, options.get("label_smoothing", 0.0))
-
     def __call__(self, scores: Tensor) -> Tensor:
         if self.one_vs_rest:
             # Each class's own yes-or-no probability. The last term parts two that round to 1.
@@ -41,17 +33,16 @@ class Calibration:
             scores = (shares - floor).maximum(shares / 50).clamp_min(1e-30).log()
         return scores / self.temperature
 
-    def fitted(self, scores: Tensor, labels: Tensor) -> Calibration:
-        """With the temperature that gives the lowest loss on these rows, which it never saw."""
-        if self.one_vs_rest or not len(labels):
+    def fitted(self, scores: Tensor, labels: Tensor, weights: Tensor) -> Calibration:
+        """With the temperature that gives the lowest loss on these held-out rows."""
+        if self.one_vs_rest:
             return self
-        # Even a clean sweep of n rows promises only (n + 1) / (n + 2).
-        smoothing = 1 / (len(labels) + 2)
+        # Even n right answers out of n promise only (n + 1) / (n + 2).
+        smoothing = 1 / (float(weights.sum()) + 2)
+        each_loss = nn.CrossEntropyLoss(label_smoothing=smoothing, reduction="none")
 
         def loss(candidate: Calibration) -> float:
-            return functional.cross_entropy(
-                candidate(scores), labels, label_smoothing=smoothing
-            ).item()
+            return float(each_loss(candidate(scores.float()), labels) @ weights)
 
         temperatures = torch.logspace(-1.5, 1.5, 151).tolist()
         return min((replace(self, temperature=each) for each in temperatures), key=loss)

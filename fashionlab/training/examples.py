@@ -1,7 +1,8 @@
 """The rows that a script gave to be trained on, and what is known of each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fashionlab import folds
-from fashionlab.arrays import Hashes, Labels, to_numpy
+from fashionlab.arrays import Hashes, Labels, group_weights, to_numpy
 from fashionlab.data.dataset import Dataset, Split
 from fashionlab.errors import UserError
+
+type Rescale = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +41,16 @@ class Examples:
     def labels(self) -> Labels:
         return to_numpy(self.y)
 
-    @property
+    @cached_property
     def groups(self) -> Hashes:
         if self.dataset and (self.rows is not None or self.dataset.train.files):
             return self.dataset.train.groups[self.known_rows()]
         return Split(to_numpy(self.X), self.labels).groups
+
+    @cached_property
+    def weights(self) -> Tensor:
+        """On the CPU. Those of each group sum to 1."""
+        return torch.tensor(group_weights(self.groups), dtype=torch.float32)
 
     def known_rows(self) -> NDArray[np.int64]:
         if self.rows is None:
@@ -57,14 +65,26 @@ class Examples:
         rows = None if self.rows is None else self.rows[which]
         return Examples(self.X[index], self.y[index], self.dataset, rows)
 
-    def own_scaling(self) -> Callable[[Tensor], Tensor]:
-        """From rows as the dataset scales them, to how it would if it had only these."""
+    def standardised(self) -> tuple[Examples, Rescale]:
+        """These rows, scaled as if the dataset had no others, and how to scale others so."""
         if not self.dataset or self.rows is None:
-            return lambda X: X
-        encoder = self.dataset.encoder
-        mean, std = encoder.mean_and_std(self.dataset.train.images[self.rows])
-        factor, shift = encoder.std / std, (encoder.mean - mean) / std
-        return lambda X: X * X.new_tensor(factor) + X.new_tensor(shift)
+            return self, lambda X: X
+        old = self.dataset.encoder
+        new = old.standardising(self.dataset.train.images[self.rows], self.groups)
+
+        def rescale(X: Tensor) -> Tensor:
+            factor, shift = old.std / new.std, (old.mean - new.mean) / new.std
+            return X * X.new_tensor(factor) + X.new_tensor(shift)
+
+        return replace(self, X=rescale(self.X), dataset=replace(self.dataset, encoder=new)), rescale
+
+    def first_weights(self) -> Tensor | None:
+        """For a linear layer on these rows, if their encoder knows better than random ones."""
+        if not self.dataset or not self.dataset.train.files:
+            return None
+        names, X = self.dataset.classes.names, to_numpy(self.X)
+        weights = self.dataset.encoder.first_weights(names, X, self.labels, self.groups)
+        return None if weights is None else torch.from_numpy(weights)
 
     def split(self, fraction: float, seed: int) -> tuple[Examples, Examples | None]:
         """Those to train on, and those to validate on."""

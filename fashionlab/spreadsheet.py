@@ -2,22 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
-
-from fashionlab.data.table import is_number
-from fashionlab.evaluation import Evaluation
 
 FORMULA = r"[=+\-@\s]"
-
-
-def mistakes(evaluation: Evaluation, files: list[Path]) -> bytes:
-    names = [name(each) for each in evaluation.class_names]
-    rows = [["source", "truth", "answer", "probability"]]
-    for row in evaluation.mistakes:
-        truth, answer = evaluation.labels[row], evaluation.predictions[row]
-        probability = share(evaluation.probabilities[row, truth])
-        rows.append([path(files[row].absolute()), names[truth], names[answer], probability])
-    return content(rows)
 
 
 def content(rows: Iterable[list[str]]) -> bytes:
@@ -31,9 +17,14 @@ def path(source: object) -> str:
 
 
 def name(text: str) -> str:
-    if re.match(FORMULA, text) and not is_number(text):
+    if re.match(FORMULA, text) and not re.fullmatch(r"[-+][\d.]+", text):
         text = f"'{text}"
     return _quoted(text) if re.search(r'[,;"\t\r\n]', text) else text
+
+
+def name_in(cell: str) -> str:
+    """Undoes `name`."""
+    return re.sub(f"^'(?={FORMULA})", "", cell)
 
 
 def share(probability: float | None) -> str:
