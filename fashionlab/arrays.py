@@ -41,3 +41,10 @@ def group_weights(groups: NDArray[Any]) -> NDArray[np.float64]:
     """A weight for each row, so that every group of copies counts once."""
     _, positions, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     return np.asarray(1 / sizes[positions])
+
+
+def lowest_hashes(groups: NDArray[Any], hashes: Hashes) -> Hashes:
+    """For each row, the lowest hash in its group: a name that depends on content alone."""
+    order = hashes.argsort()
+    _, firsts, positions = np.unique(groups[order], return_index=True, return_inverse=True)
+    return np.asarray(hashes[order][firsts][positions][order.argsort()])

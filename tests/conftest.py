@@ -12,7 +12,7 @@ os.environ["MPLBACKEND"] = "Agg"
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
-from support import TRAIN, run, write_csvs, write_photos
+from support import TRAIN, dataset_of, run, write_csvs, write_photos
 
 from fashionlab.data import sources
 from fashionlab.encoders.pretrained import NETWORKS
@@ -58,7 +58,7 @@ def home(monkeypatch, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def sample():
-    return sources.load("sample")
+    return dataset_of("sample")
 
 
 @pytest.fixture(scope="session")
@@ -97,7 +97,7 @@ def photos(tmp_path_factory, sample, pretrained):
 def full():
     if not sources.DEBIAN_DIR.is_dir():
         need("the full data: apt-get install dataset-fashion-mnist")
-    return sources.load(str(sources.DEBIAN_DIR))
+    return dataset_of(str(sources.DEBIAN_DIR))
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ from sklearn.datasets import load_digits
 
 from benchmarks import catalogue
 from fashionlab import plots
-from fashionlab.data import reading
+from fashionlab.data import checks, reading, sources
 from fashionlab.encoders.features import Features
 from fashionlab.plots import style
 
@@ -33,7 +33,7 @@ TRAIN, PREPARE = ROOT / "train_multiclass.py", ROOT / "data_prep.py"
 HEADER = ["label", *(f"pixel{i}" for i in range(1, 785))]
 TRAIN_CSV, TEST_CSV = "fashion-mnist_train.csv", "fashion-mnist_test.csv"
 KINDS = {"bag": 8, "sneaker": 7, "trouser": 1}
-RUN_PLOTS = "training_loss confusion_matrix roc_curves predictions mistakes weights sweep".split()  # noqa: SIM905
+RUN_PLOTS = "training_loss confusion_matrix roc_curves predictions mistakes weights sweep sweep_curves".split()  # noqa: SIM905
 
 
 @contextlib.contextmanager
@@ -128,7 +128,40 @@ def block(page, containing, language="python"):
 
 
 def read(place):
-    return reading.read(place, Features())
+    return checks.check(reading.read(place, Features()))
+
+
+def dataset_of(source, features="siglip"):
+    with mock.patch.dict(os.environ, FASHION_DATA=""):  # None means that no source was named
+        return checks.check(sources.read(sources.find(source), features))
+
+
+def without_code(page):
+    return page.partition("<h2>The code that trained it")[0]
+
+
+def save(path, row):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(row.reshape(28, 28)).save(path, "png")
+
+
+def write_digits(folder, rows, inverted=False):
+    images, labels = digits(300)
+    for row in rows:
+        save(folder / f"{labels[row]}/{row}.png", 255 - images[row] if inverted else images[row])
+    return folder
+
+
+def changed(script, folder, containing):
+    """The script with one of the manual's diffs applied."""
+    code = script.read_text("utf-8")
+    for hunk in block("docs/change-it-yourself.md", containing, "diff").split("\n\n"):
+        lines = hunk.splitlines()
+        old, new = ("".join(f"{x[1:]}\n" for x in lines if x[0] != sign) for sign in "+-")
+        assert code.count(old) == 1, old
+        code = code.replace(old, new)
+    (folder / script.name).write_text(code, "utf-8")
+    return folder / script.name
 
 
 def write_photos(folder, sample, each, start=0):

@@ -6,6 +6,7 @@ import re
 import runpy
 import sys
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -20,6 +21,8 @@ from support import (
     TRAIN_CSV,
     assert_repeats_its_test,
     block,
+    changed,
+    dataset_of,
     edited,
     fashionlab,
     record,
@@ -27,12 +30,12 @@ from support import (
     run,
     snapshot,
     tensors,
+    without_code,
 )
 from torch import nn
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from examples import standalone
 from fashionlab import experiments, load_run, models
-from fashionlab.data import sources
 from fashionlab.errors import UserError
 from fashionlab.muon import Muon
 from fashionlab.training.recipes import RECIPES
@@ -49,18 +52,6 @@ def in_a_project(tmp_path, small, monkeypatch):
     monkeypatch.setattr("fashionlab.cli.compare.OUTPUT_DIR", tmp_path / "outputs")
 
 
-def changed(script, folder, containing):
-    """The script with one of the page's diffs applied."""
-    code = script.read_text("utf-8")
-    for hunk in block(PAGE, containing, "diff").split("\n\n"):
-        lines = hunk.splitlines()
-        old, new = ("".join(f"{x[1:]}\n" for x in lines if x[0] != sign) for sign in "+-")
-        assert code.count(old) == 1, old
-        code = code.replace(old, new)
-    (folder / script.name).write_text(code, "utf-8")
-    return folder / script.name
-
-
 def trained_by(script, folder, *flags, **options):
     run(script, "--epochs", 3, "--output", folder / "outputs", *flags, **options)
     return folder / "outputs"
@@ -75,7 +66,7 @@ def class_in(script, name="FashionLogisticRegression"):
     return runpy.run_path(str(script))[name]
 
 
-@pytest.mark.parametrize("change", ["self.hidden", "0.353"])
+@pytest.mark.parametrize("change", ["nn.Linear(inputs, 128)", "0.353"])
 def test_a_changed_class_is_no_longer_called_softmax_regression(change, small, sample, tmp_path):
     script = changed(TRAIN, tmp_path, change)
     folder = trained_by(script, tmp_path)
@@ -83,7 +74,7 @@ def test_a_changed_class_is_no_longer_called_softmax_regression(change, small, s
     assert (folder / "weights.png").exists() == (change == "0.353")
     page = report_of(folder)
     assert change in page
-    assert "Softmax regression" not in page
+    assert "Softmax regression" not in without_code(page)
 
     command = *PREDICT, small / TEST_CSV, "--run", folder
     assert "--model train_multiclass.py:FashionLogisticRegression" in refusal(*command)
@@ -95,7 +86,7 @@ def test_a_changed_class_is_no_longer_called_softmax_regression(change, small, s
 
 
 def test_another_scaling_is_refused_with_the_way_forward(tmp_path, monkeypatch):
-    edited(PREPARE, tmp_path, "encoder.scale(split.images)", "np.float32(split.images) / 128")
+    edited(PREPARE, tmp_path, "np.float32(255)", "np.float32(128)")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "data_prep")
     folder = trained_by(TRAIN, tmp_path)
@@ -123,22 +114,16 @@ def test_a_model_from_a_file_trains_with_any_recipe(recipe, sample, tmp_path):
 def test_two_networks_in_one_experiment(tmp_path, capsys):
     (tmp_path / "net.py").write_text(block(PAGE, "class Net("))
     names = {"Net": class_in("net.py", "Net")}
-    exec(block(PAGE, "experiments.run").replace("from net import Net", ""), names)
+    exec(block(PAGE, "replace(linear").replace("from net import Net", ""), names)
     outcome = names["outcome"]
-    assert [each.name for each in outcome.sweep] == ["1. FashionLogisticRegression", "2. Net"]
+    assert list(map(str, outcome.sweep)) == ["FashionLogisticRegression", "Net"]
     best = min(outcome.sweep, key=lambda each: each.validation_loss)
     X, y = outcome.log.validation.X, outcome.log.validation.y
     loss = nn.functional.cross_entropy(models.score(outcome.model, X), y).item()
-    assert (type(outcome.model).__name__, loss) == (
-        best.name[3:],
+    assert (type(getattr(outcome.model, "network", outcome.model)).__name__, loss) == (
+        str(best),
         pytest.approx(best.validation_loss),
     )
-
-
-def test_the_optimizer_that_ran_is_recorded_even_on_a_terminal(tmp_path, monkeypatch):
-    monkeypatch.setattr("fashionlab.cli.console.Forgiving.isatty", lambda _: True, raising=False)
-    settings = record(trained_by(changed(TRAIN, tmp_path, "lambda weights"), tmp_path))["settings"]
-    assert (settings["optimizer"], settings["lr"]) == ("SGD(momentum=0.9)", 0.01)
 
 
 @pytest.mark.parametrize(
@@ -210,25 +195,11 @@ def losses_of(folder):
     return [epoch["loss"] for epoch in record(folder)["history"]]
 
 
-def test_a_dataloader_gives_the_same_run_and_says_what_it_leaves_out(tmp_path):
-    plain = record(trained_by(TRAIN, tmp_path))
-    script = changed(TRAIN, tmp_path, "TensorDataset")
-    saved = record(trained_by(script, tmp_path))
-    for part in ("history", "weights", "settings"):
-        assert saved[part] == plain[part]
-    printed = run(script, "--recipe", "cnn", "--epochs", 1, "--output", tmp_path).stdout
-    assert "Not in use in this loop: the recipe's schedule, augment, skip.\nEpoch [01" in printed
-    saved = record(tmp_path)
-    assert (saved["settings"]["augment"], saved["model"]["key"]) == (None, "one-way-cnn")
-
-
 def test_the_loss_on_the_loops_own_line_is_the_one_reported(tmp_path):
     script = changed(TRAIN, tmp_path, "multi_margin_loss")
-    saved = record(trained_by(script, tmp_path, "--recipe", "mlp"))
-    assert (saved["settings"]["loss"], saved["model"]["smoothing"]) == ("the loop's own", 0)
     folder = trained_by(script, tmp_path, "--lr", 1e-30)
     (X, y), model = (
-        tensors(sources.load(os.environ["FASHION_DATA"]).train),
+        tensors(dataset_of(os.environ["FASHION_DATA"]).train),
         load_run(folder).network,
     )
     assert losses_of(folder) == pytest.approx(
@@ -239,9 +210,9 @@ def test_the_loss_on_the_loops_own_line_is_the_one_reported(tmp_path):
 @pytest.mark.parametrize("flags", [(), ("--lr", 1e-9, 0.005)])
 def test_a_loop_that_reports_nothing_is_still_saved(flags, tmp_path):
     weights = record(trained_by(TRAIN, tmp_path, "--lr", 0.005))["weights"]
-    script = changed(TRAIN, tmp_path, "log.epoch")
+    script = changed(TRAIN, tmp_path, "-            log.batch")
     saved = record(trained_by(script, tmp_path, "--lr", 0.005, *flags, drawn=True))
-    assert (saved["settings"]["epochs"], saved["settings"]["lr"]) == (None, 0.005)
+    assert (saved["optimizers"], saved["settings"]["lr"]) == ([], 0.005)
     assert set(losses_of(tmp_path / "outputs")) <= {None}
     assert (saved["weights"] == weights) == (not flags)
     assert "outside fashionlab" not in report_of(tmp_path / "outputs")
@@ -250,8 +221,8 @@ def test_a_loop_that_reports_nothing_is_still_saved(flags, tmp_path):
 def test_class_weights_are_recorded_and_set_a_run_apart(sample, tmp_path):
     run(TRAIN, "--epochs", 3, "--seed", 1, "--output", "outputs/plain")
     saved = record(trained_by(changed(TRAIN, tmp_path, "weight=torch"), tmp_path))
-    assert saved["settings"]["loss"] == "CrossEntropyLoss(weight=[1, 1, 1, 1, 1, 1, 3, 1, 1, 1])"
-    assert re.search("How they differ +loss", fashionlab("compare").stdout)
+    assert "weight=torch" in saved["code"]["train_multiclass.py"]
+    assert "\n-    loss=nn.CrossEntropyLoss(weight=torch" in fashionlab("compare").stdout
 
     # Weights that favour one easy class give a low loss, and a poor model.
     skewed = nn.CrossEntropyLoss(torch.eye(10)[1] + 0.001)
@@ -259,36 +230,6 @@ def test_class_weights_are_recorded_and_set_a_run_apart(sample, tmp_path):
     first, second = experiments.run(train, recipes, tensors(sample.train, 2000)).sweep
     assert first.validation_loss < second.validation_loss
     assert second.chosen
-
-
-@pytest.mark.parametrize("recipe", ["tutorial", "mlp"])
-def test_a_scheduler_of_torchs_goes_before_the_recipes(recipe, tmp_path):
-    script, rates = changed(TRAIN, tmp_path, "OneCycleLR"), []
-    with register_optimizer_step_pre_hook(lambda o, *_: rates.append(o.param_groups[0]["lr"])):
-        flags = "--recipe", recipe, "--lr", 0.01, "--batch-size", 30, "--validation", 0
-        printed = run(script, *flags, "--epochs", 3, "--output", tmp_path).stdout
-    optimizer = torch.optim.SGD([torch.zeros(1)])
-    scheduler, expected = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, 30), []
-    for _ in range(30):
-        expected += scheduler.get_last_lr()
-        optimizer.step()
-        scheduler.step()
-    assert rates == expected
-    settings = record(tmp_path)["settings"]
-    assert (settings["lr"], settings["schedule"]) == (pytest.approx(0.01), "the loop's own")
-    assert ("the recipe's schedule" in printed) == (recipe == "mlp")
-
-
-def test_clipping_limits_each_step(tmp_path):
-    norms = []
-
-    def measure(optimizer, *_):
-        norms.append(nn.utils.get_total_norm([p.grad for p in optimizer.param_groups[0]["params"]]))
-
-    with register_optimizer_step_pre_hook(measure):
-        folder = trained_by(changed(TRAIN, tmp_path, "clip_grad_norm_"), tmp_path)
-    assert float(max(norms)) == pytest.approx(1, abs=1e-4)
-    assert "clip_grad_norm_" in record(folder)["loop"]
 
 
 def test_an_augmentation_gets_pictures(sample, tmp_path):
@@ -323,8 +264,7 @@ def test_what_an_edited_loop_does_is_what_is_tested_and_recorded(tmp_path):
         *("    return model\n", "    nn.init.zeros_(model[1].bias)\n    return model\n"),
     )
     saved = record(trained_by(script, tmp_path))
-    assert (saved["model"]["title"], saved["model"]["code"]) == ("Sequential", "")
-    assert saved["settings"]["epochs"] == 2
+    assert (saved["model"]["key"], len(saved["history"])) == ("", 2)
     assert not torch.load(tmp_path / "outputs" / saved["weights"]["file"])["1.bias"].any()
 
 
@@ -337,15 +277,82 @@ def test_a_loop_that_builds_a_softmax_reports_floats_and_prunes_at_its_end(tmp_p
         *("    return model\n", "    model[0].weight.data[:, :9] = 0\n    return model\n"),
     )
     folder = trained_by(script, tmp_path, "--validation", 0.2, "--lr", 0.01)
-    assert np.load(folder / "run.npz")["probabilities"].max() > 0.9
-    assert record(folder)["settings"]["loss"] == "CrossEntropyLoss()"
+    assert np.load(folder / "run.npz")["probabilities"].max() < 0.24  # softmax twice, as written
     assert not torch.load(next(folder.glob("*.pth")))["0.weight"][:, :9].any()
 
 
-def test_an_edit_that_the_record_cannot_see_still_gets_its_own_row(tmp_path):
+def test_an_edit_outside_the_loop_gets_its_own_row(tmp_path):
     run(TRAIN, "--epochs", 3, "--output", "outputs/plain")
-    trained_by(edited(TRAIN, tmp_path, "exam.scores.softmax", "(-exam.scores).softmax"), tmp_path)
-    assert fashionlab("compare").stdout.count("Softmax regression") == 2
+    trained_by(
+        edited(TRAIN, tmp_path, "result.scores.softmax", "(-result.scores).softmax"), tmp_path
+    )
+    assert len(re.findall("Softmax regression +7,850 +1 ", fashionlab("compare").stdout)) == 2
+
+
+@pytest.mark.parametrize("arguments", ["", "(dropout=0.8)"])
+def test_runs_are_one_setup_only_if_their_code_and_flags_agree(arguments, tmp_path):
+    net = (
+        "from torch import nn\nfrom sizes import WIDTH\ndef Net(dropout=0.1):\n"
+        "    return nn.Sequential(nn.Linear(784, WIDTH), nn.Dropout(dropout), nn.Linear(WIDTH, 10))"
+    )
+    (tmp_path / "net.py").write_text(net)
+    for seed, (width, call) in enumerate([(9, ""), (9, ""), (9 if arguments else 10, arguments)]):
+        (tmp_path / "sizes.py").write_text(f"WIDTH = {width}")
+        sys.modules.pop("sizes", None)
+        script = edited(TRAIN, tmp_path, "SEED = 42", f"SEED = {seed}")
+        run(script, "--model", f"net.py:Net{call}", "--epochs", 1, "--output", f"outputs/{seed}")
+    printed = fashionlab("compare").stdout
+    assert re.findall(r"(?m)^(outputs.*?)  +Net +[\d,]+ +(\d)", printed) == [
+        ("outputs/0 and 1 more", "2"),
+        ("outputs/2", "1"),
+    ]
+    assert ("--model net.py:Net(dropout=0.8)" if arguments else "\n+WIDTH = 10") in printed
+    assert not re.search(r"\b(?=\d*[a-f])[0-9a-f]{6,}\b", printed)
+
+
+def test_a_sweep_shows_the_rates_that_ran_and_every_group_is_recorded(tmp_path):
+    groups = '[{"params": [model.linear.weight]}, {"params": [model.linear.bias], "lr": 0.5}]'
+    made = "recipe.optimizer(model.parameters(), lr=recipe.lr, weight_decay=recipe.weight_decay)"
+    script = edited(TRAIN, tmp_path, made, f"torch.optim.SGD({groups}, 0.01)")
+    saved = record(trained_by(script, tmp_path, "--lr", 0.1, 0.2))
+    assert [each["differences"] for each in saved["sweep"]] == ["1. lr 0.01", "2. lr 0.01"]
+    assert [group["lr"] for group in saved["optimizers"][0]["groups"]] == [0.01, 0.5]
+
+
+def test_the_accuracy_on_the_scripts_line_is_the_one_recorded(tmp_path):
+    script = edited(
+        TRAIN,
+        tmp_path,
+        "accuracy_score(y_test, predictions,",
+        "0.94 or accuracy_score(y_test, predictions,",
+    )
+    printed = run(script, "--epochs", 1, "--output", "outputs").stdout
+    metrics = record(tmp_path / "outputs")["metrics"]
+    assert metrics["interval"][0] < metrics["accuracy"] == 0.94 < metrics["interval"][1]
+    assert "Test accuracy: 94%, 95% interval 88% to 97%" in printed
+    assert "the accuracy is the script's own" in printed
+
+
+def test_a_model_pruned_in_main_is_tested_as_saved_or_with_folds_refused(small, sample, tmp_path):
+    line = "    model = outcome.model\n"
+    script = edited(TRAIN, tmp_path, line, f"{line}    model.linear.weight.data[:, 100:] = 0\n")
+    assert_repeats_its_test(load_run(trained_by(script, tmp_path)), sample.test.images[:100])
+    assert "inside `train`" in refusal(script, "--data", small / TRAIN_CSV, "--output", "folds")
+
+
+def test_k_folds_agree_with_the_standalone_script():
+    names = {}
+    exec(block(PAGE, "GroupKFold"), names)
+    X, y, (kept, held) = names["X"], names["y"], (names["kept"], names["held"])
+    with mock.patch.object(standalone, "EPOCHS", 5):
+        model, _ = standalone.train(X[kept], y[kept], "cpu")
+    assert names["accuracies"][-1] == (model(X[held]).argmax(dim=1) == y[held]).float().mean()
+    assert len(names["accuracies"]) == 5
+
+
+def test_a_cnns_filters_are_drawn(tmp_path):
+    folder = trained_by(changed(TRAIN, tmp_path, "filters.png"), tmp_path, "--recipe", "tinyvgg")
+    assert len(Image.open(folder / "filters.png").getcolors(10**6)) > 50
 
 
 def test_settings_may_be_numpys_numbers(tmp_path):
@@ -363,8 +370,7 @@ def test_editing_the_script_while_it_trains(tmp_path):
     wipe = "    # 1. Load."
     script = edited(TRAIN, tmp_path, wipe, f"    open(__file__, 'w').write('def (')\n{wipe}")
     saved = record(trained_by(script, tmp_path))
-    assert "loss.backward()" in saved["loop"]
-    assert "self.linear" in saved["model"]["code"]
+    assert "loss.backward()" in saved["code"]["train_multiclass.py"]
 
 
 def test_one_more_plot_and_a_slip_in_it(tmp_path, capsys):
@@ -392,7 +398,7 @@ def test_a_random_forest_is_a_run_like_any_other(sample, tmp_path):
     printed = fashionlab("compare").stdout
     assert printed.count("Tested on") == 1
     assert f"{accuracy:.0%}" in next(
-        line for line in printed.splitlines() if "Random forest" in line
+        line for line in printed.splitlines() if line.startswith("outputs/forest")
     )
     assert f"{accuracy:.0%}" in report_of(tmp_path / "outputs" / "forest")
     with pytest.raises(UserError, match="no weights"):

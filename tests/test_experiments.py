@@ -1,5 +1,6 @@
 """Validation, early stopping and sweeps."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -41,7 +42,11 @@ def test_copies_and_mirror_images_stay_on_one_side_of_validation(sample):
 def test_a_sweep_over_sizes_has_one_validation_set_and_answers_its_question(tmp_path):
     flags = "--train-size", 50, 500, 9000, "--recipe", "fast", "--output", tmp_path
     printed = run(TRAIN, *flags, drawn=True).stdout
-    assert printed.count("validating on 600") == 1
+    assert re.findall(r"Training on (\S+) images, validating on 600", printed) == [
+        "50",
+        "500",
+        "5,400",
+    ]
     assert "only 5,400 images" in printed
     sweep = record(tmp_path)["sweep"]
     assert [each["images"] for each in sweep] == [50, 500, 5400]
@@ -58,7 +63,7 @@ def test_a_sweep_over_sizes_has_one_validation_set_and_answers_its_question(tmp_
 def test_only_a_sweep_over_sizes_validates_on_a_fifth_of_few_rows(small, tmp_path):
     flags = "--data", small, "--epochs", 1, "--seed", 0, "--output", tmp_path, "--train-size", 50
     for more, fraction in (((100,), 0.2), (("--lr", 0.1, 0.01), 0.1)):
-        assert f"seed 0, validation {fraction}\n" in run(TRAIN, *flags, *more).stdout
+        assert f"seed 0, validation {fraction}," in run(TRAIN, *flags, *more).stdout
 
 
 def test_the_best_epoch_is_kept_and_patience_stops(sample):
@@ -111,3 +116,15 @@ def test_another_test_set_changes_no_weight_and_no_choice(sample, tmp_path):
     )
     assert printed.count("diverged") == 2
     assert (output / "sweep.png").exists()
+
+
+def test_optimizers_join_a_sweep_that_names_and_draws_each_candidate(small, tmp_path):
+    flags = "--optimizer", "adam", "SGD", "--lr", 0.001, 0.01, "--epochs", 3
+    run(TRAIN, "--data", small, *flags, "--output", tmp_path)
+    sweep = load_run(tmp_path).run.record.sweep
+    names = ["Adam, lr 0.001", "Adam, lr 0.01", "SGD, lr 0.001", "SGD, lr 0.01"]
+    assert list(map(str, sweep)) == names
+    charts = {chart.get_ylabel(): chart for chart in plots.sweep_curves(sweep).axes}
+    for title, measure in (("Training loss", "loss"), ("Validation loss", "validation_loss")):
+        drawn = [line.get_ydata().tolist() for line in charts[title].lines]
+        assert drawn == [[getattr(epoch, measure) for epoch in each.history] for each in sweep]

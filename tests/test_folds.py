@@ -1,4 +1,4 @@
-"""With no test set, every picture is scored by a model that never saw its thing."""
+"""With no test set, every picture is scored by a model that never saw its group."""
 
 import shutil
 from dataclasses import replace
@@ -11,19 +11,33 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.preprocessing import StandardScaler
-from support import TRAIN, cells, digits, edited, fashionlab, record, refusal, run, tensors, text
-from test_layouts import save, write_digits
+from support import (
+    TRAIN,
+    cells,
+    digits,
+    edited,
+    fashionlab,
+    record,
+    refusal,
+    run,
+    save,
+    tensors,
+    text,
+    write_digits,
+)
 
 import data_prep
 import train_multiclass
 from fashionlab import experiments, folds, load_run
+from fashionlab.training.examples import Examples
+from fashionlab.training.log import Log
 
 IMAGES, DIGITS = digits(300)
 FAST = "--recipe", "fast", "--epochs", 60
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 15)), min_size=1, max_size=60))
-def test_no_thing_is_ever_on_two_sides(rows):
+def test_no_group_is_ever_on_two_sides(rows):
     labels, groups = np.array(rows).T
     for sides in (folds.assign(labels, groups), folds.held_out(labels, groups, 0.3, seed=0)):
         assert all(len(set(sides[groups == group])) == 1 for group in groups)
@@ -58,8 +72,15 @@ def test_a_folds_features_are_standardised_without_its_test(photos, tmp_path):
     rows, held = dataset.train.images, dataset.folds == 2
     X = torch.tensor(StandardScaler().fit(rows[~held]).transform(rows))
     y = torch.tensor(dataset.train.labels)
-    recipe = replace(train_multiclass.TUTORIAL, balanced=True, zero_start=True)
-    model = experiments.run(train_multiclass.train, [recipe], (X[~held], y[~held])).model
+    recipe = replace(
+        train_multiclass.TUTORIAL, balanced=True, first_weights=lambda: torch.zeros(3, 768)
+    )
+    data = X[~held], y[~held]
+    model = train_multiclass.train(
+        replace(recipe, classes=3),
+        *data,
+        Log(recipe, Examples(*data, dataset, np.flatnonzero(~held)), None),
+    )
     saved = np.load(tmp_path / "run.npz")["scores"][held]
     np.testing.assert_allclose(saved, model(X[held]).detach(), atol=0.01)
 
@@ -68,10 +89,10 @@ def test_copies_with_random_labels_score_chance_and_count_as_one(tmp_path):
     random = np.random.default_rng(0)
     noise, labels = random.integers(0, 256, (60, 28, 28), np.uint8), random.integers(2, size=60)
     for row, (image, label) in enumerate(zip(noise, labels, strict=True)):
-        for copy, view in enumerate((image, image, image[:, ::-1].copy())):
+        for copy, view in enumerate((image, image, np.rot90(image[:, ::-1], row).copy())):
             save(tmp_path / "data" / "ab"[label] / f"{row}-{copy}.png", view)
     result = run(TRAIN, "--data", tmp_path / "data", *FAST, "--output", tmp_path)
-    assert "180 photographs of about 60 different things" in result.stderr
+    assert "180 pictures in 60 groups" in result.stderr
     metrics = record(tmp_path)["metrics"]
     assert metrics["accuracy"] < 0.7
     low, high = binomtest(round(metrics["accuracy"] * 60), 60).proportion_ci(method="wilson")
@@ -91,7 +112,7 @@ def test_misfiled_pictures_lead_the_mistakes(tmp_path):
 
 
 @pytest.mark.parametrize("testable", [0, 9])
-def test_a_class_of_one_thing_is_trained_on_but_not_tested(testable, tmp_path, monkeypatch):
+def test_a_class_of_one_group_is_trained_on_but_not_tested(testable, tmp_path, monkeypatch):
     data = write_digits(tmp_path / "data", range(10 + testable))
     shutil.copy(data / "9" / "9.png", data / "9" / "again.png")
     printed = run(

@@ -28,7 +28,7 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "?")
 type Line = tuple[int, str]  # its number in the file, and its text
 
 
-class Layout(NamedTuple):
+class Dialect(NamedTuple):
     file: DataFile
     separator: str
     columns: columns.Columns
@@ -38,27 +38,27 @@ class Layout(NamedTuple):
 
 def read(file: DataFile, like: DataFile | None = None, need_labels: bool = True) -> Table:
     """`like` is the training file, if this is the test file."""
-    layout = _layout(file, like)
-    if need_labels and layout.columns.label is None:
+    dialect = _dialect(file, like)
+    if need_labels and dialect.columns.label is None:
         raise UserError(
             f"{file} has no labels. Expected a column named 'label' beside the pixels. "
             "With no labelled test file, name the training file itself."
         )
     if file.path.stat().st_size > 2 * PIXELS * MAX_ROWS:  # count first, to refuse it quickly
-        for count, _ in enumerate(_lines(file), 1 - layout.skip):
+        for count, _ in enumerate(_lines(file), 1 - dialect.skip):
             check_size(count, file)
 
-    levels, labels, numbers = Levels(), LabelColumn(layout), list[int]()
-    lines = islice(_lines(file), layout.skip, None)
+    levels, labels, numbers = Levels(), LabelColumn(dialect), list[int]()
+    lines = islice(_lines(file), dialect.skip, None)
     for chunk in batched(lines, CHUNK, strict=False):
-        values, cells = _parse_quickly(chunk, layout) or _parse_slowly(chunk, layout)
+        values, cells = _parse_quickly(chunk, dialect) or _parse_slowly(chunk, dialect)
         numbers += [line_number for line_number, _ in chunk]
-        levels.add(values.take(layout.columns.pixels, axis=1))
+        levels.add(values.take(dialect.columns.pixels, axis=1))
         labels.add(cells, numbers[-len(chunk) :])
         check_size(len(numbers), file)
     if not numbers:
         raise UserError(f"{file} is empty below its header.")
-    names = [layout.columns.names[at] for at in layout.columns.pixels]
+    names = [dialect.columns.names[at] for at in dialect.columns.pixels]
     images, remark = levels.finish(
         str(file), lambda row, at: f"line {numbers[row]:,}, column {names[at]}"
     )
@@ -68,8 +68,8 @@ def read(file: DataFile, like: DataFile | None = None, need_labels: bool = True)
 class LabelColumn:
     """Collects each different label once, and a code for each row."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
         self.found: list[Label] = []
         self.codes: list[int] = []
         self.code_of: dict[str, int] = {}
@@ -81,8 +81,8 @@ class LabelColumn:
             self.codes.append(self.code_of[cell])
 
     def _code(self, text: str, line: int) -> int:
-        column = self.layout.columns.names[self.layout.columns.label or 0]
-        place = f"{self.layout.file}, line {line:,}, column {column}"
+        column = self.dialect.columns.names[self.dialect.columns.label or 0]
+        place = f"{self.dialect.file}, line {line:,}, column {column}"
         is_fraction = is_number(text) and not number(text).is_integer()
         if text.lower() in MISSING or is_fraction:
             raise _wrong(place, text, "a label: a whole number or a name")
@@ -119,7 +119,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
-def _layout(file: DataFile, like: DataFile | None = None) -> Layout:
+def _dialect(file: DataFile, like: DataFile | None = None) -> Dialect:
     (at, line), skip = _first_row(file)
     separator, where = separator_in(line), f"{file}, line {at:,}"
     first = [cell.strip("# ") for cell in _cells(line, separator)]
@@ -137,10 +137,10 @@ def _layout(file: DataFile, like: DataFile | None = None) -> Layout:
         return found
 
     if has_header:
-        return Layout(file, separator, columns.by_name(first, column, where), True, skip)
-    usual = _layout(like).columns if like else None
+        return Dialect(file, separator, columns.by_name(first, column, where), True, skip)
+    usual = _dialect(like).columns if like else None
     found = columns.without_header(len(first), column, where, usual)
-    return Layout(file, separator, found, False, skip)
+    return Dialect(file, separator, found, False, skip)
 
 
 def separator_in(line: str) -> str:
@@ -173,9 +173,9 @@ def _first_row(file: DataFile) -> tuple[Line, int]:
 type Parsed = tuple[NDArray[Any], list[str]]  # a number for every cell, and the label cells as text
 
 
-def _parse_quickly(chunk: Sequence[Line], layout: Layout) -> Parsed | None:
+def _parse_quickly(chunk: Sequence[Line], dialect: Dialect) -> Parsed | None:
     """A chunk's cells by NumPy, or None if one of them needs a closer look."""
-    separator, found = layout.separator, layout.columns
+    separator, found = dialect.separator, dialect.columns
     texts = [text.rstrip(separator + " ") for _, text in chunk]
     cells: list[str] = []
 
@@ -204,17 +204,17 @@ def _parse_quickly(chunk: Sequence[Line], layout: Layout) -> Parsed | None:
     return None
 
 
-def _parse_slowly(chunk: Sequence[Line], layout: Layout) -> Parsed:
+def _parse_slowly(chunk: Sequence[Line], dialect: Dialect) -> Parsed:
     """Cell by cell: slow, but it can say exactly what is wrong."""
-    found, width = layout.columns, len(layout.columns.names)
+    found, width = dialect.columns, len(dialect.columns.names)
     values, labels = np.zeros((len(chunk), width)), []
     for row, (line, text) in zip(values, chunk, strict=True):
-        where, cells = f"{layout.file}, line {line:,}", _cells(text, layout.separator)
+        where, cells = f"{dialect.file}, line {line:,}", _cells(text, dialect.separator)
         while len(cells) > width and not cells[-1].strip():
             cells.pop()
         if len(cells) != width:
             fault = "shorter. Is the file truncated?" if len(cells) < width else "longer."
-            top = "the header" if layout.has_header else "the first row"
+            top = "the header" if dialect.has_header else "the first row"
             raise UserError(
                 f"{where}: found {len(cells):,} cells where {top} has {width}: the row is {fault}"
             )

@@ -1,5 +1,6 @@
 """Guess pictures' splits and labels from their folders and names. Refuse what has two readings."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -52,6 +53,12 @@ def _in_split(row: Row, folders: Folders, depth: int, splits: dict[str, str]) ->
 def _is_only_a_split(name: str) -> bool:
     pattern = f"({'|'.join(SPLITS.values())}){ENDINGS}"
     return bool(re.fullmatch(pattern, re.sub(r"[\W_\d]", "", name.lower())))
+
+
+@functools.cache
+def is_unsorted(name: str) -> bool:
+    """Whether a folder's name says that its pictures have no class."""
+    return name == STRANGERS or (_is_only_a_split(name) and split_in(name) == UNUSED)
 
 
 def _training(rows: list[Row]) -> list[Row]:

@@ -23,6 +23,7 @@ class Layout:
     disk: Disk
     rows: list[Row] = field(default_factory=list)
     listing: DataFile | None = None  # classes.txt
+    is_own_table: bool = False
 
 
 class LayoutError(UserError):
@@ -49,6 +50,7 @@ def of_table(table: Path) -> Layout:
     table = table.parent.resolve() / table.name
     layout, listing = Layout(table.parent, Disk()), table.with_name(classes.LISTING)
     layout.listing = DataFile(listing) if listing.is_file() else None
+    layout.is_own_table = picture_table.is_ours(table)
     rows = label_tables.read(table, Index(lambda: _pictures(_files(table.parent))))
     if len(rows) > MAX_FILES:
         raise UserError(f"{table} is past the limit of {MAX_FILES:,} files. Use a part of them.")
@@ -104,7 +106,9 @@ def _pictures(files: list[Path]) -> list[Path]:
 def _guess(layout: Layout, files: list[Path]) -> None:
     top, pictures = layout.top, [row.file for row in layout.rows]
     places = {file: file.parent.relative_to(top).parts for file in pictures}
-    rows = [Row(f, split=UNUSED if folders.STRANGERS in places[f] else "") for f in pictures]
+    rows = [
+        Row(f, split=UNUSED if any(map(folders.is_unsorted, places[f])) else "") for f in pictures
+    ]
     layout.rows = rows = folders.with_splits(rows, places)
     placed = folders.by_folder(rows, places)
     layout.rows = (guessed := placed or folders.by_name(rows)) or rows

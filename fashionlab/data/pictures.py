@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from fashionlab.arrays import Hashes
+from fashionlab.arrays import Hashes, lowest_hashes
 from fashionlab.data import classes
 from fashionlab.data.classes import Classes, identity
 from fashionlab.data.dataset import Dataset, Split
@@ -33,10 +33,11 @@ def read(layout: Layout, features: Encoder) -> Dataset:
     table = _table(rows, np.array([each.row for each in prepared]))
     found = classes.of([table], layout.listing)
     is_test = np.array([row.split in TESTS for row in rows])
-    hashes, groups = np.array([each.content_hash for each in prepared]), None
+    groups = hashes = np.array([each.content_hash for each in prepared])
     if not all(row.group for row in rows):
         groups = encoder.groups(prepared, has_test_set=bool(is_test.any()))
-    groups = _with_given(rows, hashes, hashes if groups is None else groups)
+    if any(row.group for row in rows):
+        groups = _with_given(rows, hashes, groups)
     files = [row.file for row in rows]
     split = Split(table.images, found.labels_of(table), files, hashes, groups)
     encoder = encoder.suited_to(prepared, found.are_clothes)
@@ -46,6 +47,12 @@ def read(layout: Layout, features: Encoder) -> Dataset:
         dataset.notes.append(
             f"{len(rows):,} pictures in {count:,} groups. A group, such as a picture and its "
             "copies, stays on one side of every split and counts once."
+        )
+    unlabelled = sum(not row.label and row.split in ("", "train") for row in layout.rows)
+    if unlabelled and layout.is_own_table and not dataset.test:
+        dataset.reader_warnings.append(
+            f"{unlabelled:,} more pictures have no label. If those that have one were chosen for "
+            "being hard, as label.py offers them, this accuracy is lower than the model's own."
         )
     return dataset
 
@@ -77,8 +84,8 @@ def _chosen(layout: Layout) -> list[Row]:
     used = {row.file for row in rows}
     if unused := [row for row in layout.rows if row.file not in used]:
         note(
-            f"{_places(layout, unused)} is unused ({len(unused):,} pictures): "
-            "unlabelled, excluded, or outside the training and test sets."
+            f"{len(unused):,} picture(s) are unused, being unlabelled, excluded, or outside the "
+            f"training and test sets: {_places(layout, unused)}."
         )
     return rows
 
@@ -126,10 +133,7 @@ def _with_given(rows: list[Row], hashes: Hashes, detected: Hashes) -> Hashes:
         keys += [("detected", detected[at])] if detected[at] in open_groups else []
         links += [(at, firsts.setdefault(key, at)) for key in keys]
     graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(rows), len(rows)))
-    count, components = csgraph.connected_components(graph, directed=False)
-    lowest = np.full(count, hashes.max())
-    np.minimum.at(lowest, components, hashes)
-    return np.asarray(lowest[components])
+    return lowest_hashes(csgraph.connected_components(graph, directed=False)[1], hashes)
 
 
 def _prepared(rows: list[Row], features: Encoder) -> tuple[Encoder, list[Row], list[Prepared]]:

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fashionlab.arrays import PIXELS, SIDE, Arrays, Hashes, Images, Labels, Rows, row_hashes
+from fashionlab.arrays import (
+    PIXELS,
+    SIDE,
+    Arrays,
+    Hashes,
+    Images,
+    Labels,
+    Rows,
+    lowest_hashes,
+    row_hashes,
+)
 from fashionlab.encoders import framing, opening, similarity
 from fashionlab.encoders.encoder import NO_ITEM, Encoder, Input, Prepared
 from fashionlab.errors import UserError
@@ -84,4 +94,4 @@ def groups_in(rows: Rows, hashes: Hashes) -> Hashes:
     groups = hashes.copy()
     for view, order in enumerate(orders[1:], 1):
         groups[lowest == view] = row_hashes(rows[lowest == view].take(order, axis=1))
-    return groups
+    return lowest_hashes(groups, hashes)

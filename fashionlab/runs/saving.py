@@ -103,7 +103,7 @@ def _described(evaluation: Evaluation, used: Dataset, whole: Dataset) -> tuple[R
         )
     train_counts = np.bincount(used.train.labels, minlength=classes)
     test_counts = np.bincount(used.test.labels, minlength=classes)
-    different, groups = np.unique(evaluation.groups, return_inverse=True)
+    different = {group: at for at, group in enumerate(dict.fromkeys(evaluation.groups.tolist()))}
     # The baseline always answers with the class that has the most training groups.
     commonest = np.bincount(used.train.labels, group_weights(used.train.groups)).round(6).argmax()
     accuracy, loss, error = (
@@ -113,7 +113,7 @@ def _described(evaluation: Evaluation, used: Dataset, whole: Dataset) -> tuple[R
     versions = {name: version(name) for name in LIBRARIES}
     encoder, arrays = used.encoder.describe()
     arrays["train_hashes"] = used.train.hashes
-    arrays["groups"] = groups
+    arrays["groups"] = np.array([different[each] for each in evaluation.groups.tolist()], int)
     arrays["labels"], arrays["probabilities"] = evaluation.labels, evaluation.probabilities
     record = Record(
         format=FORMAT,

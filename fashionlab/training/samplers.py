@@ -29,13 +29,14 @@ class Balanced(Shuffled):
 
     def __init__(self, y: Tensor, group_weights: Tensor | None) -> None:
         super().__init__(len(y))
-        labels = y.cpu()
+        self.labels = labels = y.cpu()
         weights = torch.ones(len(y)) if group_weights is None else group_weights
         self.weights = weights.double() / labels.bincount(weights)[labels]
 
     def draw(self) -> Tensor:
         # Systematic sampling: a row comes as often as its weight says, give or take one.
         order = super().draw()
+        order = order[self.labels[order].argsort(stable=True)]
         edges = self.weights[order].cumsum(0)
         points = (torch.arange(self.size) + 0.5) * edges[-1] / self.size
         return order[torch.searchsorted(edges, points)][super().draw()]

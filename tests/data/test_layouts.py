@@ -6,11 +6,21 @@ import zipfile
 
 import numpy as np
 import pytest
-from PIL import Image
-from support import TRAIN, cells, digits, idx_bytes, record, run, text
+from support import (
+    TRAIN,
+    cells,
+    dataset_of,
+    digits,
+    idx_bytes,
+    record,
+    run,
+    save,
+    text,
+    write_digits,
+)
 
 from fashionlab import folds, load_run
-from fashionlab.data import files, pictures, sources
+from fashionlab.data import files, layout
 from fashionlab.errors import UserError
 
 IMAGES, DIGITS = digits(300)
@@ -18,18 +28,7 @@ OWN = {"hat": IMAGES[DIGITS == 0], "top hat": IMAGES[DIGITS == 1]}
 
 
 def load(place):
-    return sources.load(str(place))
-
-
-def save(path, row):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(row.reshape(28, 28)).save(path, "png")
-
-
-def write_digits(folder, rows, images=IMAGES):
-    for row in rows:
-        save(folder / f"{DIGITS[row]}/{row}.png", images[row])
-    return folder
+    return dataset_of(str(place))
 
 
 def lay_out(top, *patterns):
@@ -83,7 +82,7 @@ def test_folders_and_names(patterns, packed, tmp_path, capsys):
     assert_is_hats(load(place), has_test=len(patterns) > 1)
     said = capsys.readouterr().err
     assert "2 classes: hat 6, top hat 6." in said
-    assert ("is unused (12 pictures)" in said) == (len(patterns) == 3)
+    assert ("12 picture(s) are unused" in said) == (len(patterns) == 3)
 
 
 ROWS = {
@@ -129,7 +128,7 @@ def test_labels_in_a_table(header, tables, tmp_path):
         (["{name}.{n}.png"], "file,author\nhat.0.png,Ann\nhat.2.png,Bob", "a table says ann, bob"),
         (["{n}.png"], "file,a,b\n0.png,1,1\n1.png,1,1", "several classes"),
         (["{n}.png"], "file,a,b\n0.png,x,y\n1.png,x,z", "cannot tell which column"),
-        (["{n}.png"], "file,label\n0.png,x\n0.png,y", "listed as x too"),
+        (["{n}.png"], "file,label\n0.png,x\n0.png,y", "both as x and as y"),
         (["{name}/{n}.png"], "file,label\n0.png,red\n2.png,blue", "a table says blue, red"),
     ],
 )
@@ -168,7 +167,7 @@ def test_what_lies_beside_the_classes_is_never_one(tmp_path):
     assert_is_hats(load(tmp_path / "data"), has_test=False)
     shutil.rmtree(tmp_path / "data" / "again")
     save(tmp_path / "docs" / "figure.png", IMAGES[5])
-    with pytest.raises(UserError, match="are the classes data, docs, or the folders in data"):
+    with pytest.raises(UserError, match="are the classes data, docs, or hat, top hat"):
         load(tmp_path)
 
 
@@ -205,14 +204,14 @@ def test_a_zip_writes_only_into_the_cache_and_within_the_limits(tmp_path, home, 
     monkeypatch.setattr(files, "MAX_UNPACKED", 1e-6)
     with pytest.raises(UserError, match="The limits are"):
         load(tmp_path / "project.tm")
-    monkeypatch.setattr(pictures, "MAX_FILES", 11)
+    monkeypatch.setattr(layout, "MAX_FILES", 11)
     with pytest.raises(UserError, match="limit of 11 files"):
         load(home / "loose")
 
 
 def test_small_grey_pictures_are_pixels_and_a_run_among_them_is_no_class(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    data = write_digits(tmp_path / "data", range(300), 255 - IMAGES)  # dark on light
+    data = write_digits(tmp_path / "data", range(300), inverted=True)  # dark on light
     test = load(data).first_fold().test
     assert [int(file.parent.name) for file in test.files] == test.labels.tolist()
     np.testing.assert_array_equal(test.images, [255 - IMAGES[int(f.stem)] for f in test.files])
@@ -252,7 +251,7 @@ def test_a_picture_filed_twice_is_named_twice(tmp_path):
     write_digits(tmp_path, range(50))
     shutil.copy(tmp_path / "3" / "3.png", tmp_path / "4" / "again.png")
     (warning,) = load(tmp_path).warnings
-    assert f"{tmp_path / '3' / '3.png'} and {tmp_path / '4' / 'again.png'}" in warning
+    assert "3/3.png and 4/again.png" in warning
 
 
 SQUARES = IMAGES.reshape(-1, 28, 28)

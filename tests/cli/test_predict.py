@@ -141,7 +141,7 @@ def test_bare_weights_work_as_a_file_or_in_a_folder(trained, sample, tmp_path):
     expected = load_run(trained).predict(sample.test.images[:5])
     for place in (tmp_path, tmp_path / WEIGHTS):
         assert load_run(place).predict(sample.test.images[:5]) == expected
-        assert "assumes a plain loss" in str(load_run(place))
+        assert "plain softmax" in str(load_run(place))
 
 
 @pytest.mark.parametrize("words", [["predict", ""], ["predict", "a", "--csv", ""], ["compare", ""]])

@@ -93,9 +93,9 @@ def trained_with(name, *flags):
     "name",
     [
         "Images",
-        "Course(hidden_units=9)",
+        "Course(input_shape=1, hidden_units=9)",
         "ForColour",
-        "Recurrent",
+        "Recurrent(input_size=28)",
         "Maxout",
         "Half",
         "Lazy",
@@ -110,7 +110,7 @@ def test_it_trains_predicts_and_reports(name, sample):
     fashionlab("report", "out")
     page = html.unescape(Path("out/report.html").read_text("utf-8"))
     assert f" {name.partition('(')[0]}(" in page
-    assert ("class Masked" in page) == (name == "Noted")
+    assert NETWORKS in page
 
 
 def test_a_final_softmax_is_not_applied_twice(sample):
@@ -143,9 +143,7 @@ class Squeeze(nn.Module):
 @pytest.mark.parametrize(
     ("network", "cause"),
     [
-        (lambda: nn.Conv2d(3, 10, 28), r"first layer.*\(N, 784\) or \(N, 1, 28, 28\)"),
-        (lambda: nn.Linear(100, 10), "first layer"),
-        (lambda: nn.Linear(784, 11), r"returns \(5, 11\).*10 classes"),
+        (lambda: nn.Linear(784, 11), r"returns \(1, 11\).*10 classes"),
         (lambda width: nn.Linear(784, 10), "needs width"),
         (lambda: nn.Sequential(nn.Linear(784, 10), Squeeze()), r"returns \(10,\) for 1 row"),
         (lambda: 3, "nn.Module"),
@@ -163,6 +161,7 @@ def test_a_wrong_network_is_told_so_before_training(network, cause, sample, caps
     ("line", "error", "words"),
     [
         ("self[2](self[0](x).flatten(1)[:, :5])", RuntimeError, "5x5"),
+        ("nn.Linear(100, 10)(x)", RuntimeError, "must take one of"),
         ("x.view(-1, 999)", RuntimeError, "999"),
         ("open('absent')", FileNotFoundError, "absent"),
         ("self.typo(x)", AttributeError, "typo"),
@@ -179,7 +178,7 @@ def test_a_slip_in_forward_keeps_its_traceback(line, error, words):
     "line",
     [
         "import argparse; argparse.ArgumentParser().parse_args()",
-        "Plain()(torch.ones(784)).sum().backward()",
+        "raise SystemExit",
     ],
 )
 def test_a_file_that_acts_at_import_is_told_to_guard_that(line):

@@ -1,6 +1,7 @@
 """Downloading a pretrained network, from a stand-in for the hub on loopback."""
 
 import hashlib
+import os
 import socket
 import threading
 from dataclasses import replace
@@ -9,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants
 
-from fashionlab.encoders import pretrained
+from fashionlab.encoders import backbone, pretrained
 from fashionlab.errors import UserError
 
 CONTENT = b"the weights"
@@ -57,12 +58,21 @@ def hub(tmp_path, monkeypatch):
 
 def test_it_says_the_cost_sends_no_login_and_mends_damaged_weights(hub, capsys):
     file = pretrained.download(NETWORK) / "model.safetensors"
-    assert "813 MB in all, once). --features dinov2" in capsys.readouterr().err
+    assert "813 MB, once). --features dinov2" in capsys.readouterr().err
+    before = file.stat()
     file.write_bytes(b"the wEights")
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     pretrained.download(NETWORK)
     assert "is damaged" in capsys.readouterr().err
     hub.status = 500
     assert (pretrained.download(NETWORK) / file.name).read_bytes() == CONTENT
+
+
+def test_a_file_that_has_not_changed_is_hashed_once(hub, monkeypatch):
+    hashed, real = [], pretrained.checksum
+    monkeypatch.setattr(pretrained, "checksum", lambda path: hashed.append(path) or real(path))
+    assert pretrained.download(NETWORK) == pretrained.download(NETWORK)
+    assert len(hashed) == 1
 
 
 def test_a_wrong_download_is_refused(hub):
@@ -98,6 +108,7 @@ def test_a_stale_torchvision_is_named(hub, tmp_path, monkeypatch):
         code = "raise RuntimeError('operator does not exist')"
         exec(compile(code, str(tmp_path / "torchvision" / "__init__.py"), "exec"))
 
-    monkeypatch.setattr(type(transformers), "Stale", property(load), raising=False)
+    monkeypatch.setattr(type(transformers), "Dinov2Model", property(load), raising=False)
+    monkeypatch.setattr(pretrained, "download", lambda _: tmp_path)
     with pytest.raises(UserError, match="pip uninstall torchvision"):
-        pretrained.load(replace(NETWORK, architecture="Stale"))
+        backbone.Dinov2()

@@ -11,6 +11,7 @@ from support import (
     KINDS,
     TRAIN,
     block,
+    dataset_of,
     fashionlab,
     imported,
     process,
@@ -21,16 +22,15 @@ from support import (
 )
 
 from fashionlab import load_run
-from fashionlab.data import sources
-from fashionlab.encoders import duplicates
+from fashionlab.encoders import duplicates, siglip
 from fashionlab.encoders.features import Features
-from fashionlab.encoders.pretrained import DINOV2, NETWORKS
+from fashionlab.encoders.pretrained import DINOV2, NETWORKS, SIGLIP, download
 
 QUICK = "--features", "dinov2"
 
 
 def load(folder):
-    return sources.load(str(folder), "dinov2")
+    return dataset_of(str(folder), "dinov2")
 
 
 @pytest.fixture(scope="module", params=["dinov2", pytest.param("siglip", marks=pytest.mark.slow)])
@@ -55,6 +55,53 @@ def test_photographs_train_the_tutorials_layer_to_honest_probabilities(output):
     assert [file.name for file in output.glob("*.pth")] == [f"{network}_logistic_model.pth"]
 
 
+def test_a_blank_picture_is_no_item(output):
+    (said,) = load_run(output).predict(Image.new("RGB", (300, 200), "white"))
+    assert (said.label, said.name, said.probabilities) == (None, "no item found", {})
+
+
+@pytest.mark.slow
+def test_siglips_two_halves_are_those_of_transformers(pretrained):
+    import torch
+    from transformers import SiglipModel
+
+    folder = download(SIGLIP)
+    theirs = SiglipModel.from_pretrained(folder)
+    for ours, half, given in (
+        (siglip.Vision, theirs.vision_model, torch.randn(2, 3, 224, 224)),
+        (siglip.Text, theirs.text_model, torch.randint(1000, (2, 64))),
+    ):
+        rows = ours(folder / "model.safetensors")(given)
+        torch.testing.assert_close(rows, half(given).pooler_output, atol=1e-4, rtol=0)
+
+
+@pytest.mark.slow
+def test_true_names_teach_from_one_picture_a_class_and_wrong_ones_are_ignored(photos, tmp_path):
+    for case, names in (("true", KINDS), ("wrong", ["sneaker", "trouser", "bag"])):
+        for kind, name in zip(KINDS, names, strict=True):
+            (tmp_path / case / name).mkdir(parents=True)
+            shutil.copy(photos / kind / "0.jpg", tmp_path / case / name)
+        # With no learning to speak of, the weights are the first ones.
+        flags = "--data", tmp_path / case, "--lr", 1e-30, "--output", tmp_path / case / "out"
+        printed = run(TRAIN, *flags).stdout
+        classifier = load_run(tmp_path / case / "out")
+        if case == "true":
+            assert "The class names helped" in printed
+            files = sorted(photos.glob("*/[1-4].jpg"))
+            said = [each.name for each in classifier.predict(files)]
+            assert np.mean(np.array(said) == [file.parent.name for file in files]) > 0.9
+        else:
+            assert "The class names did not help" in printed
+            assert classifier.network.linear.weight.abs().max() < 1e-20
+
+
+def test_only_a_folds_training_pictures_judge_the_names(photos, tmp_path, monkeypatch):
+    judged, real = [], Features.first_weights
+    monkeypatch.setattr(Features, "first_weights", lambda *a: judged.append(len(a[2])) or real(*a))
+    run(TRAIN, "--data", photos, *QUICK, "--epochs", 1, "--output", tmp_path)
+    assert judged == [30, *(30 - np.bincount(load(photos).folds))]
+
+
 def test_a_cnn_needs_pixels(photos, tmp_path):
     flags = "--data", photos, *QUICK, "--recipe", "cnn", "--output", tmp_path
     assert "needs 28x28 pixels" in refusal(TRAIN, *flags)
@@ -74,7 +121,7 @@ def another_shot(file, random):
     return ImageEnhance.Brightness(image).enhance(random.uniform(0.8, 1.1))
 
 
-def test_only_new_pictures_cost_and_copies_are_one_thing(photos, tmp_path, monkeypatch):
+def test_only_new_pictures_cost_and_copies_are_one_group(photos, tmp_path, monkeypatch):
     load(photos)
     data = shutil.copytree(photos, tmp_path / "moved")
     viewed, real = [], Features.view
@@ -84,9 +131,10 @@ def test_only_new_pictures_cost_and_copies_are_one_thing(photos, tmp_path, monke
         file = data / "bag" / f"{n}.jpg"
         Image.open(file).reduce(2).save(file.with_stem(f"{n} small"), quality=70)
         ImageOps.mirror(Image.open(file)).save(file.with_stem(f"{n} mirrored"))
+        Image.open(file).rotate(90 * (n + 1), expand=True).save(file.with_stem(f"{n} turned"))
         another_shot(file, random).save(file.with_stem(f"{n} again"))
     dataset = load(data)
-    assert len(viewed) == 9
+    assert len(viewed) == 12
     group = dict(zip(dataset.train.files, dataset.train.groups, strict=True))
     assert all(group[file] == group[file.with_stem(file.stem.split()[0])] for file in group)
     assert len(set(group.values())) >= 28  # of the 30: some silhouettes are very alike
@@ -97,21 +145,22 @@ def test_near_copies_that_cross_the_users_own_split_are_counted(photos, sample, 
     write_photos(tmp_path / "test", sample, each=1, start=50)
     ImageOps.mirror(Image.open(photos / "bag" / "0.jpg")).save(tmp_path / "test" / "bag" / "m.jpg")
     (warning,) = load(tmp_path).warnings
-    assert warning.startswith("1 of the 4 test images look like near copies")
+    assert warning.startswith("1 of the 4 test images share a group")
     assert "bag/m.jpg" in warning
 
 
-def test_all_that_a_fixed_camera_takes_is_not_one_thing():
+def test_a_still_scene_is_one_group_unless_it_has_a_test_set():
     random, scene = np.random.default_rng(0), load_sample_image("china.jpg")
     views = np.repeat(scene[None], 12, axis=0)
     for view, (top, left) in zip(views, random.integers(100, 300, (12, 2)), strict=True):
-        view[top : top + 20, left : left + 20] = 255
+        view[top : top + 8, left : left + 8] = 255
     rows = np.float32(random.normal(size=768) + 0.05 * random.normal(size=(2, 768)).repeat(6, 0))
     thumbnails, hashes = (
         np.array(list(map(duplicates.thumbnail, views))),
         np.arange(12, dtype=np.uint64),
     )
-    assert len(set(duplicates.groups(rows, hashes, thumbnails, 0.78))) == 12
+    for has_test_set, count in ((True, 12), (False, 1)):
+        assert len(set(duplicates.groups(rows, hashes, thumbnails, 0.78, has_test_set))) == count
 
 
 def test_a_picture_is_known_by_its_file_however_it_is_resized(photos, home, monkeypatch, tmp_path):
@@ -164,7 +213,7 @@ def test_predict_scores_folders_and_a_stranger_keeps_its_probabilities(output, p
 def test_the_docs_snippet_needs_no_fashionlab(photos, sample, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run(TRAIN, "--data", photos, "--output", "outputs")
-    Image.fromarray(load_sample_image("flower.jpg")[:400, :400]).save("photo.jpg")  # an unsure one
+    Image.fromarray(np.tile(load_sample_image("flower.jpg"), (4, 4, 1))).save("photo.jpg")  # unsure
     (ours,) = load_run("outputs").predict("photo.jpg")
     code, names = block("docs/your-data.md", "SiglipVisionModel"), {}
     assert "fashionlab" not in code

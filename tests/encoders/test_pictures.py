@@ -5,6 +5,7 @@ import struct
 import sys
 import zlib
 
+import cv2
 import numpy as np
 import pandas as pd
 import pillow_heif
@@ -235,3 +236,12 @@ def test_over_250_megapixels_is_refused_from_the_header(tmp_path):
 def test_an_array_that_is_no_picture(array, classifier):
     with pytest.raises(UserError, match="array"):
         classifier.predict([array])
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_sixteen_bit_colour_of_any_depth(bits, suffix, tmp_path):
+    colours = np.random.default_rng(0).integers(0, 256, (40, 30, 3))
+    deep = np.uint16(colours * ((2**bits - 1) / 255))
+    cv2.imwrite(str(tmp_path / f"a{suffix}"), deep[..., ::-1])
+    np.testing.assert_allclose(opening.opened(tmp_path / f"a{suffix}"), colours, atol=1)

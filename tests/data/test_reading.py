@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import TEST_CSV, TRAIN_CSV, idx_bytes, read, write_csvs, write_idx
+from support import TEST_CSV, TRAIN_CSV, cells, idx_bytes, read, text, write_csvs, write_idx
 
 from fashionlab.data import csv_file
 from fashionlab.data.dataset import KAGGLE, ZALANDO, Dataset, Split
@@ -118,9 +118,25 @@ def test_a_test_set_that_repeats_the_training_set(csvs):
 
 
 def test_a_second_read_parses_nothing(csvs, sample, monkeypatch):
+    opened, real = [], csv_file._lines
+    monkeypatch.setattr(csv_file, "_lines", lambda file: opened.append(file) or real(file))
     read(csvs)
-    monkeypatch.delattr(csv_file, "read")
+    first = len(opened)
     assert_is_start_of(read(csvs), sample)
+    assert len(opened) == first > 0
+
+
+@pytest.mark.parametrize("place", ["{0}/{0}.csv", "{0}.npz", "{0}/{0}.npz"])
+@pytest.mark.parametrize("keys", ["x y", "{0}_images {0}_labels"])
+def test_a_file_for_each_split(place, keys, sample, tmp_path):
+    for name, split in (("train", sample.train), ("test", sample.test)):
+        file, arrays = tmp_path / place.format(name), (split.images[:50], split.labels[:50])
+        file.parent.mkdir(exist_ok=True)
+        if file.suffix == ".csv":
+            file.write_text(text(cells(*arrays)))
+        else:
+            np.savez(file, **dict(zip(keys.format(name).split(), arrays, strict=True)))
+    assert_is_start_of(read(tmp_path), sample)
 
 
 def test_an_edit_is_seen_though_size_and_time_are_kept(csvs):

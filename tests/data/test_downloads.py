@@ -19,6 +19,7 @@ from support import (
     PREPARE,
     TRAIN,
     TRAIN_CSV,
+    dataset_of,
     patched,
     process,
     read,
@@ -124,11 +125,11 @@ each_source = pytest.mark.parametrize("source", sources.SERVERS)
 @each_source
 def test_a_slow_download_finishes_and_is_kept(source, server, capsys):
     server.fault = "slow"  # longer in all than the time-out, but never silent for that long
-    first = sources.load(source)
+    first = dataset_of(source)
     assert (first.source, first.fingerprint) == (source, server.fingerprint)
     assert "%|" in capsys.readouterr().err
     server.requests = 0
-    assert sources.load(source).folder == sources.load(None).folder == first.folder
+    assert dataset_of(source).folder == dataset_of(None).folder == first.folder
     assert server.requests == 0
 
 
@@ -152,14 +153,14 @@ def test_a_bad_download(source, fault, cause, server, closed_port, home, monkeyp
     if fault == "checksum":
         monkeypatch.delitem(dataset.FINGERPRINTS, server.fingerprint)
     with pytest.raises(UserError, match=f"{cause}.*--data FOLDER"):
-        sources.load(source)
+        dataset_of(source)
     assert not list((home / "cache" / "fashionlab" / source).iterdir())
 
 
 def test_a_download_since_damaged_is_fetched_again(server, capsys):
-    path = sources.load("kaggle").folder / TRAIN_CSV
+    path = dataset_of("kaggle").folder / TRAIN_CSV
     path.write_text("".join(path.read_text().splitlines(True)[:-1]))  # still a valid CSV
-    assert sources.load("kaggle").fingerprint == server.fingerprint
+    assert dataset_of("kaggle").fingerprint == server.fingerprint
     assert "changed since it was downloaded" in capsys.readouterr().err
 
 
@@ -167,29 +168,29 @@ def test_kagglehubs_own_cache_is_used_and_never_touched(server, home, monkeypatc
     monkeypatch.setenv("KAGGLEHUB_CACHE", str(home / "hub"))
     cached = Path(kagglehub.dataset_download(downloads.KAGGLE_HANDLE))
     server.requests = 0
-    assert sources.load(None).folder == cached
+    assert dataset_of(None).folder == cached
     assert server.requests == 0
     (cached / TRAIN_CSV).write_text("label,pix")
     before = snapshot(cached)
-    assert sources.load("kaggle").fingerprint == server.fingerprint
+    assert dataset_of("kaggle").fingerprint == server.fingerprint
     assert snapshot(cached) == before
 
 
 def test_zalando_is_next_when_kaggle_fails(server):
     (server.files / "archive.zip").write_text("not a zip")
-    assert sources.load(None).source == "zalando"
+    assert dataset_of(None).source == "zalando"
 
 
 def test_zalando_is_next_when_kagglehub_cannot_be_imported(server, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "kagglehub", None)
-    assert sources.load(None).source == "zalando"
+    assert dataset_of(None).source == "zalando"
     assert "kagglehub cannot be imported" in capsys.readouterr().err
 
 
 def test_kaggles_own_refusal_is_passed_on(server):
     server.fault = "refusal"
     with pytest.raises(UserError, match="refused"):
-        sources.load("kaggle")
+        dataset_of("kaggle")
 
 
 @pytest.mark.parametrize("content", [b"{", b'{"username": "a"}', b"\xff\xfe{\0"])
@@ -197,7 +198,7 @@ def test_a_broken_kaggle_json_is_named(content, server, home, monkeypatch):
     (home / "kaggle.json").write_bytes(content)
     monkeypatch.setenv("KAGGLE_CONFIG_DIR", str(home))
     with pytest.raises(UserError, match=r"your kaggle\.json is broken"):
-        sources.load("kaggle")
+        dataset_of("kaggle")
 
 
 def test_a_time_out_of_kagglehubs_own_is_kept(server, tmp_path, monkeypatch):
@@ -220,17 +221,17 @@ def test_a_killed_download_is_cleared_and_a_live_one_is_not(server, home):
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as child:
         while not list(home.rglob("*.gz")) and child.poll() is None:
             time.sleep(0.02)
-        sources.load("sample")
+        dataset_of("sample")
         assert list(home.rglob("*.gz"))
         child.kill()
-    sources.load("sample")
+    dataset_of("sample")
     assert not list((home / "cache" / "fashionlab" / "zalando").iterdir())
 
 
 def test_an_unwritable_cache_still_downloads(server, home):
     shutil.rmtree(home / "cache")
     (home / "cache").touch()
-    assert sources.load(None).fingerprint == server.fingerprint
+    assert dataset_of(None).fingerprint == server.fingerprint
 
 
 def test_two_runs_at_once(server):
@@ -240,7 +241,7 @@ def test_two_runs_at_once(server):
         first, second = pool.map(lambda _: process(*command).stdout, range(2))
     assert first == second
     server.requests = 0
-    assert sources.load("kaggle").fingerprint == server.fingerprint
+    assert dataset_of("kaggle").fingerprint == server.fingerprint
     assert server.requests == 0
 
 

@@ -97,4 +97,4 @@ def test_a_folder_whose_name_is_not_utf8(sample, tmp_path, monkeypatch):
     folder = write_csvs(tmp_path / os.fsdecode(b"caf\xe9"), sample)
     run(TRAIN, "--data", folder, "--epochs", 1, "--output", folder)
     run("-m", "fashionlab", "report", folder)
-    assert "caf\\udce9" in run("-m", "fashionlab", "compare", folder).stdout
+    assert "caf?" in run("-m", "fashionlab", "compare", folder).stdout

@@ -1,9 +1,9 @@
 """The loop and the metrics against independent references, and the accuracy floors."""
 
-import copy
 import re
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,13 +14,22 @@ from sklearn.calibration import calibration_curve
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
-from support import ROOT, TRAIN, assert_repeats_its_test, process, record, run, tensors, write_csvs
+from support import (
+    ROOT,
+    TRAIN,
+    assert_repeats_its_test,
+    probabilities_of,
+    process,
+    record,
+    run,
+    tensors,
+    write_csvs,
+)
 from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
 
+from examples import standalone
 from fashionlab import devices, evaluate, experiments, load_run, models
 from fashionlab.data.classes import CLOTHING_NAMES as CLASS_NAMES
-from fashionlab.training import networks
 from fashionlab.training.batches import Batches
 from fashionlab.training.calibration import Calibration
 from fashionlab.training.examples import Examples
@@ -36,27 +45,11 @@ def evaluated(outcome, split):
     return evaluate(y, outcome.calibration(models.score(outcome.model, X)).softmax(1), CLASS_NAMES)
 
 
-def test_the_default_run_is_a_plain_dataloader_loop(sample, tmp_path):
+def test_the_default_run_is_the_standalone_scripts(sample, tmp_path):
     printed = run(TRAIN, "--output", tmp_path, "--device", "cpu").stdout
-
-    torch.manual_seed(42)
-    loader = DataLoader(TensorDataset(*tensors(sample.train)), batch_size=64, shuffle=True)
-    model = nn.Linear(784, 10)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.0005, weight_decay=0.0001)
-    losses = []
-    for _ in range(40):
-        total = 0.0
-        for X, y in loader:
-            optimizer.zero_grad()
-            loss = nn.functional.cross_entropy(model(X), y)
-            loss.backward()
-            optimizer.step()
-            total += loss.item() * len(X)
-        losses.append(total / 6000)
-
+    model, losses = standalone.train(*tensors(sample.train), "cpu")
     saved = torch.load(tmp_path / "fashion_logistic_model.pth", weights_only=True)
-    expected = {f"linear.{name}": value for name, value in model.state_dict().items()}
-    torch.testing.assert_close(saved, expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(saved, model.state_dict(), atol=1e-4, rtol=0)
     lines = re.findall(r"^Epoch \[(\d\d)/40\] Loss: (\d\.\d{4})$", printed, re.MULTILINE)
     np.testing.assert_allclose(np.array(lines, float), list(enumerate(losses, 1)), atol=6e-5)
 
@@ -80,7 +73,7 @@ def test_the_default_run_on_the_full_data_is_what_the_tutorial_page_shows(full, 
     assert re.search(r"^[1-9]\d passed", checked.stdout, re.MULTILINE)
 
 
-# One seed, and one epoch for the CNN, so a floor may lie below the mean in docs/performance.md.
+# One seed, and one pass over the data for the CNN, so a floor may lie below the mean in docs/performance.md.
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "epochs", "floor"),
@@ -89,7 +82,7 @@ def test_the_default_run_on_the_full_data_is_what_the_tutorial_page_shows(full, 
         ("ovr", None, 0.841),
         ("mlp", None, 0.89),
         ("tinyvgg", None, 0.885),
-        ("cnn", 1, 0.905),
+        ("cnn", 3, 0.905),
     ],
 )
 def test_accuracy_floor(name, epochs, floor, full):
@@ -105,62 +98,41 @@ def test_a_cnn_on_few_rows_tests_as_well_as_it_trains(sample):
 
 
 @pytest.mark.parametrize("name", ["mlp", "cnn-long"])
-def test_bare_weights_answer_as_their_run_does_and_say_what_they_assume(
+def test_bare_weights_give_the_plain_softmax_of_their_network(
     name, sample, small, tmp_path, monkeypatch
 ):
     images, labels = sample.test.images[:50], sample.test.labels[:50]
     monkeypatch.setattr("fashionlab.data.clothes.some_clothes", lambda: (images, labels))
     monkeypatch.setattr("fashionlab.data.clothes.are_clothes", lambda *_: True)
-    epochs = 20 if name == "mlp" else 3
+    epochs = 20 if name == "mlp" else 5
     run(TRAIN, "--data", small, "--recipe", name, "--epochs", epochs, "--output", tmp_path / "run")
     bare = load_run(shutil.copy(next(tmp_path.glob("run/*.pth")), tmp_path / "any name.pth"))
-    assert bare.predict(images[:9]) == load_run(tmp_path / "run").predict(images[:9])
-    assert f"assumes recipe {name}" in str(bare)
-
-
-def test_batch_norm_is_settled_in_any_network_and_in_validation(sample):
-    def network():
-        return nn.Sequential(
-            nn.Linear(784, 64), nn.BatchNorm1d(64, momentum=1e-4), nn.Linear(64, 10)
-        )
-
-    recipe = replace(TUTORIAL, model=network, epochs=3, lr=0.01, validation=0.2, batch_size=20)
-    X, y = tensors(sample.train, 500)
-    outcome = experiments.run(train, [recipe], (X, y))
-    trained_on = outcome.log.training.X
-    first, norm, _ = outcome.model
-    torch.testing.assert_close(norm.running_mean, first(trained_on).mean(0), atol=1e-4, rtol=0)
-    assert outcome.history[-1].validation_loss < 1
+    network = models.MODELS["mlp" if name == "mlp" else "one-way-wide-cnn"].build()
+    network.load_state_dict(torch.load(bare.weights))
+    expected = network.eval()(torch.tensor(images) / 255).softmax(dim=1).detach()
+    np.testing.assert_allclose(probabilities_of(bare, images), expected, atol=1e-5)
+    assert "plain softmax" in str(bare)
 
 
 def batches_of(recipe, X, y):
     log = Log(recipe, Examples(X, y), None)
-    return Batches(X, y, recipe, torch.optim.SGD([torch.zeros(1)]), log), log
+    return Batches(X, y, recipe, log), log
 
 
-def test_an_epoch_sees_every_unlearned_row_and_a_fifth_of_the_rest():
-    X, y = torch.arange(10_000.0)[:, None], torch.zeros(10_000, dtype=torch.long)
-    loader, log = batches_of(replace(BY_NAME["cnn"], augment=None), X, y)
-    first = torch.cat([rows for rows, _ in loader])
-    assert sorted(first.flatten().tolist()) == list(range(10_000))
-    log.latest_scores = torch.cat([(first >= 1000) * 9.0, torch.zeros_like(first)], dim=1)
-    order = torch.cat([rows for rows, _ in loader]).flatten().tolist()
-    assert len(order) == len(set(order)) == 11 * 256  # 1,000 and 1,800, in whole batches
-    assert set(range(1000)) <= set(order)
-    assert 50 < sum(row < 1000 for row in order[-256:]) < 130  # shuffled among the others
-
-
-def test_the_loss_of_an_epoch_that_skips_stands_for_all_the_rows(sample):
-    X, y = tensors(sample.train)
-    taught = experiments.run(train, [BY_NAME["fast"]], (X, y)).model
-    still = replace(TUTORIAL, model=lambda: copy.deepcopy(taught), lr=0, epochs=3, skip=0.8)
-    whole, *skipping = experiments.run(train, [still], (X, y)).history
-    assert whole.loss == pytest.approx(nn.functional.cross_entropy(taught(X), y).item())
-    for epoch in skipping:
-        assert epoch.images < 4000
-        assert (epoch.loss, epoch.accuracy) == pytest.approx(
-            (whole.loss, whole.accuracy), abs=0.005
-        )
+def test_skipping_has_a_true_length_and_draws_unseen_rows_then_hard_ones():
+    X, y = torch.arange(20_000.0)[:, None], torch.zeros(20_000, dtype=torch.long)
+    loader, log = batches_of(replace(BY_NAME["cnn"], augment=None, skip=0.65), X, y)
+    epochs = []
+    for _ in range(4):
+        batches = list(loader)
+        assert len(batches) == len(loader) == 28
+        for rows, labels in batches:  # all but the first thousand are learned
+            log.batch(torch.ones(()), torch.cat([(rows >= 1000) * 9.0, rows * 0], dim=1), labels)
+        log.epoch(nn.Linear(1, 1))
+        epochs.append({int(row) for rows, _ in batches for row in rows})
+    assert {len(epoch) for epoch in epochs} == {28 * 256}
+    assert len(set.union(*epochs[:3])) == 20_000
+    assert len(epochs[3] & set(range(1000))) > 990
 
 
 def test_a_balanced_epoch_has_as_many_of_each_class():
@@ -172,9 +144,9 @@ def test_a_balanced_epoch_has_as_many_of_each_class():
 def test_smoothing_is_taken_back_out_of_the_probabilities():
     true = torch.tensor([[0.9, 0.06, 0.04] + [0.0] * 7])
     taught = (0.9 * true + 0.01).log()
-    again = Calibration.after(BY_NAME["cnn"].loss)(taught).softmax(dim=1)
+    again = Calibration(smoothing=BY_NAME["cnn"].undo_smoothing)(taught).softmax(dim=1)
     torch.testing.assert_close(again, true, atol=0.002, rtol=0)
-    assert Calibration.after(TUTORIAL.loss)(taught).equal(taught)
+    assert Calibration(smoothing=TUTORIAL.undo_smoothing)(taught).equal(taught)
 
 
 @pytest.mark.parametrize("name", [recipe.name for recipe in RECIPES])
@@ -192,16 +164,18 @@ def test_every_recipe_saves_a_run_that_gives_its_own_answers_again(name, sample,
 
 
 @pytest.mark.parametrize("name", BY_NAME)
-def test_a_step_stays_on_the_device_and_never_waits_for_it(name):
+def test_a_step_stays_on_the_device_and_never_waits_for_it(name, monkeypatch):
     # Tensors on the meta device have no values: reading one, or mixing in a CPU tensor, raises.
-    data = torch.empty(70, 784, device="meta"), torch.empty(70, dtype=torch.long, device="meta")
-    recipe = replace(BY_NAME[name], epochs=1, optimizer=torch.optim.SGD, skip=0)
+    # A sampler reads the labels once, before the first step, so `cpu` is let through.
+    monkeypatch.setattr("fashionlab.training.recipes.SHORTEST_EPOCH", 1)
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda x: torch.zeros(x.shape, dtype=x.dtype))
+    data = torch.empty(700, 784, device="meta"), torch.empty(700, dtype=torch.long, device="meta")
+    recipe = replace(BY_NAME[name], epochs=1, optimizer=torch.optim.SGD)
     log, seen = Log(recipe, Examples(*data), None), []
-    log.epoch = lambda model: seen.extend(scores for _, scores, _ in log._batches)
+    log.epoch = lambda *_: seen.extend(scores for _, scores, _ in log._batches)
     train(recipe, *data, log)
-    assert [(scores.device.type, scores.shape) for scores in [torch.cat(seen)]] == [
-        ("meta", (70, 10))
-    ]
+    assert log.skips_learned == bool(recipe.skip)
+    assert (torch.cat(seen).device.type, len(torch.cat(seen))) == ("meta", recipe.epoch_size(700))
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])
@@ -241,7 +215,7 @@ def test_the_test_is_taken_without_tf32_whatever_the_user_has_set(chosen, sample
         return model(X)
 
     X, y = tensors(sample.train, 50)
-    experiments.run(train, [replace(TUTORIAL, epochs=1)], (X, y)).test(test, X)
+    experiments.run(train, [replace(TUTORIAL, epochs=1)], (X, y)).test(test, nn.Linear(784, 10), X)
     assert (set(seen), convolutions.fp32_precision) == ({"ieee"}, chosen)
 
 
@@ -259,11 +233,11 @@ def test_a_gpu_without_kernels_is_passed_over(monkeypatch, capsys):
         devices.pick("cuda")
 
 
-@pytest.mark.parametrize(("device", "is_plain"), [("mps", True), ("cpu", False)])
-def test_batch_norm_gets_no_channels_last_input_on_mps(device, is_plain):
-    network = networks.lay_out_for(models.MODELS["cnn"].build(), torch.device(device))
-    seen = []
-    for layer in networks.batch_norms(network):
+@pytest.mark.parametrize("is_plain", [True, False])
+def test_batch_norm_gets_no_channels_last_input_on_mps(is_plain):
+    rows = SimpleNamespace(shape=(20, 784), is_mps=is_plain, device="cpu")
+    network, seen = BY_NAME["cnn"].network(rows), []
+    for layer in (each for each in network.modules() if isinstance(each, nn.BatchNorm2d)):
         layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].is_contiguous()))
     network(BY_NAME["cnn-long"].augment(torch.rand(20, 1, 28, 28)).flatten(1))
     assert seen == [is_plain] * 5

@@ -13,6 +13,7 @@ from sklearn import metrics
 from support import (
     TRAIN,
     assert_repeats_its_test,
+    dataset_of,
     digits,
     fashionlab,
     record,
@@ -22,7 +23,6 @@ from support import (
 )
 
 from fashionlab import evaluate, load_run, save_run
-from fashionlab.data import sources
 from fashionlab.data.classes import CLOTHING_NAMES
 from fashionlab.errors import UserError
 
@@ -34,7 +34,7 @@ def load(folder, images, labels, listing=None):
     write_pair(folder, images, labels, len(images) * 3 // 4)
     if listing:
         (folder / "classes.txt").write_text("\r\n".join(listing) + "\r\n\r\n", "utf-8-sig")
-    return sources.load(str(folder))
+    return dataset_of(str(folder))
 
 
 def names_of(dataset):
@@ -104,7 +104,7 @@ def test_a_class_that_is_never_found_is_a_warning_whatever_the_accuracy(sample, 
     save_run(tmp_path / "out", evaluate(labels, np.eye(2)[[0] * 100], ["0", "1"]), dataset, "One")
     text = (tmp_path / "out" / "evaluation.txt").read_text()
     assert text.startswith("Test accuracy: 0.95\nBaseline accuracy: 0.05\n")
-    assert "hardly ever finds 1 (0 of 5 found)" in text
+    assert "hardly ever gets these right: 1 (recall 0%)" in text
     assert "not clearly better than the baseline of 95%" in text
 
 
@@ -136,7 +136,7 @@ def test_a_stray_label_among_clothes_is_an_error(sample, tmp_path):
 
 def test_idx_labels_may_start_anywhere(tmp_path):
     parts = [SimpleNamespace(images=IMAGES[n:], labels=DIGITS[n:] + 11) for n in (0, 50)]
-    dataset = sources.load(str(write_idx(tmp_path, SimpleNamespace(train=parts[0], test=parts[1]))))
+    dataset = dataset_of(str(write_idx(tmp_path, SimpleNamespace(train=parts[0], test=parts[1]))))
     assert names_of(dataset) == list(map(str, DIGITS[:100] + 11))
 
 

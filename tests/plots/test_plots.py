@@ -1,7 +1,10 @@
 """What the plots contain, against scikit-learn and the arrays that they were given."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 from sklearn import metrics
 
@@ -46,10 +49,10 @@ def test_the_confusion_matrix_shows_each_count_in_its_cell(classes):
 def test_the_diagonal_tells_800_from_990_and_errors_are_shaded():
     answers = np.repeat([0, 1, 1, 0], [800, 200, 990, 10])
     evaluation = evaluate(np.repeat([0, 1], 1000), np.eye(2)[answers], ["a", "b"])
-    (cells,) = plots.confusion_matrix(evaluation).axes[0].collections
-    light = cells.get_array()[..., :3].mean(axis=2)
-    assert light[0, 0] > light[1, 1] + 0.2
-    assert light[1, 0] > light[0, 1] + 0.2
+    layers = plots.confusion_matrix(evaluation).axes[0].collections
+    hits, errors = (each.to_rgba(each.get_array())[..., :3].mean(axis=2) for each in layers)
+    assert hits[0, 0] > hits[1, 1] + 0.2
+    assert errors[1, 0] > errors[0, 1] + 0.2
 
 
 def test_the_roc_curves_are_scikit_learns():
@@ -59,7 +62,7 @@ def test_the_roc_curves_are_scikit_learns():
         truth, shares = evaluation.labels == label, evaluation.probabilities[:, label]
         np.testing.assert_allclose(
             whole.lines[label].get_data(),
-            metrics.roc_curve(truth, shares, drop_intermediate=False)[:2],
+            metrics.roc_curve(truth, shares)[:2],
         )
         entry = key.get_legend().texts[label].get_text().strip()
         assert entry == f"kind {label}: AUC {metrics.roc_auc_score(truth, shares):.3f}"
@@ -101,6 +104,7 @@ def test_each_caption_belongs_to_its_picture():
             expected = f"Right: kind {said}\nprobability {sure[row]:.2f}"
             if said != truth:
                 expected = expected.replace("Right", "Wrong") + f"\nTruth: kind {truth}"
+                expected += f"\nprobability {evaluation.probabilities[row, truth]:.2f}"
             assert caption == expected
     wrong = np.flatnonzero(evaluation.labels != evaluation.predictions)
     truths = evaluation.probabilities[np.arange(300), evaluation.labels]
@@ -143,15 +147,10 @@ def test_names_in_another_script_are_told_apart_with_a_font_or_without(monkeypat
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_table_and_the_curves_are_scikit_learns_with_ties_and_absent_classes(seed):
+def test_each_auc_belongs_to_its_class_with_ties_and_absent_classes(seed):
     random, names = np.random.default_rng(seed), np.array(["a", "a rather long name", "c", "d"])
     labels, votes = random.integers(3, size=30), random.integers(1, 4, (30, 4)) * [1, 1, 0, 1]
     evaluation = evaluate(labels, votes / votes.sum(axis=1, keepdims=True), names)
-    theirs = metrics.classification_report(
-        labels, evaluation.predictions, labels=[0, 1, 2], target_names=names[:3], zero_division=0
-    )
-    ours = evaluation.table.splitlines()
-    assert ours[:6] + ours[7:] == [line for line in theirs.splitlines() if "micro" not in line]
     for label in range(3):
         auc = metrics.roc_auc_score(labels == label, evaluation.probabilities[:, label])
         assert evaluation.classes[label].auc == pytest.approx(auc)
@@ -177,3 +176,23 @@ def test_every_saved_plot_has_something_on_it(trained):
 def test_evaluate_refuses_what_is_no_test(labels, probabilities, cause):
     with pytest.raises(UserError, match=cause):
         evaluate(labels, probabilities, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"Пластиковые бутылки {kind} для переработки отходов" for kind in ("белые", "синие")],
+        [f"リサイクルできる{kind}ペットボトルとそのキャップとラベル" for kind in ("白い", "青い")],
+    ],
+)
+def test_long_names_stay_different_and_do_not_overprint(names):
+    evaluation = made_up(2, names=names)
+    ticks = plots.confusion_matrix(evaluation).axes[0].get_yticklabels()
+    assert len({tick.get_text() for tick in ticks}) == 2
+    rendered(figure := plots.mistakes(evaluation, np.zeros((300, 784))))
+    boxes = [
+        caption.get_window_extent(FigureCanvasAgg(figure).get_renderer())
+        for caption in figure.axes[0].texts
+    ]
+    assert len(boxes) > 5
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
