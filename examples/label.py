@@ -88,6 +88,12 @@ class Labels:
             self.rows, self.saved = rows, self.on_disk()
             self.confirmed.add(key_of(row.file))
 
+    def set_label(self, key: str, label: str = "") -> None:
+        row = self.row(key)
+        if not row.label and row.split == picture_table.UNUSED:  # as in a folder called unsorted
+            row = row._replace(split="")
+        self.put(row._replace(label=label))
+
     def add_picture(self, jpeg: bytes, label: str) -> None:
         with reported_as(lambda _: "The webcam gave no picture. Try again."):
             Image.open(io.BytesIO(jpeg), formats=["JPEG"]).load()
@@ -238,14 +244,11 @@ def build(labels: Labels, reader: Reader) -> Any:
         image.save(jpeg := io.BytesIO(), "jpeg")
         return Response(jpeg.getvalue(), media_type="image/jpeg")
 
-    @server.post("/label")
-    def set_label(key: str, label: str = "") -> None:
-        labels.put(labels.row(key)._replace(label=label))
-
     @server.post("/webcam")
     def webcam(jpeg: Annotated[bytes, Body()], label: str = "") -> None:
         labels.add_picture(jpeg, label)
 
+    server.post("/label")(labels.set_label)
     server.post("/add-classes")(labels.add_classes)
     server.post("/remove-class")(labels.remove_class)
     return server

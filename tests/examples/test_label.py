@@ -308,10 +308,12 @@ def test_it_refuses_at_the_start_what_it_cannot_do(unsorted, monkeypatch):
 def test_a_change_keeps_splits_and_groups_and_a_refused_one_leaves_nothing(unsorted):
     (unsorted / "labels.csv").write_text(
         "file,label,split,group\nIMG_00.png,red,test,a\nIMG_10.png,green,train,b\n"
+        "IMG_11.png,red,unused,\nIMG_12.png,,unused,\n"
     )
     store = runpy.run_path(LABEL)["Labels"](unsorted)
-    (row,) = [row for row in store.rows.values() if row.file.name == "IMG_00.png"]
-    store.put(row._replace(label="green"))
+    keys = {row.file.stem: key for key, row in store.rows.items()}
+    for name in ("IMG_00", "IMG_11", "IMG_12"):
+        store.set_label(keys[name], "green")
     Image.new("RGB", (8, 8)).save(shot := unsorted.parent / "shot.jpg")
     for change, words in (
         (lambda: store.remove_class("green"), "has labelled pictures"),
@@ -324,6 +326,8 @@ def test_a_change_keeps_splits_and_groups_and_a_refused_one_leaves_nothing(unsor
     assert [list(row.values()) for row in table(unsorted).values() if row["label"]] == [
         ["IMG_00.png", "green", "test", "a"],
         ["IMG_10.png", "green", "train", "b"],
+        ["IMG_11.png", "green", "unused", ""],
+        ["IMG_12.png", "green", "", ""],  # it was unused only for want of a label
     ]
 
 
