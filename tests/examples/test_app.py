@@ -1,5 +1,6 @@
 """examples/app.py, in a real browser."""
 
+import gzip
 import io
 import json
 import runpy
@@ -11,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import numpy as np
 import pillow_heif
 import psutil
 import pytest
@@ -75,10 +77,13 @@ STORED = """async () => [
 
 
 @pytest.fixture(scope="module")
-def pictures(sample):
+def pictures():
+    packed = (ROOT / "fashionlab/data/sample/t10k-images-idx3-ubyte.gz").read_bytes()
+    images = np.frombuffer(gzip.decompress(packed), np.uint8, offset=16).reshape(-1, 28, 28)
+
     def png(row):
         content = io.BytesIO()
-        image = Image.fromarray(255 - sample.test.images[row].reshape(28, 28))
+        image = Image.fromarray(255 - images[row])
         image.resize((200, 200)).save(content, "png")
         return content.getvalue()
 
