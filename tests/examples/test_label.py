@@ -148,6 +148,7 @@ def test_names_sort_the_pictures_and_only_what_is_confirmed_is_saved(unsorted):
         card(page, "IMG_20.png").locator("img").click()
         expect(card(page, "IMG_20.png")).to_contain_text("✓ blue")
         assert labels(unsorted) == {"IMG_99.png": "red", "IMG_20.png": "blue"}
+        expect(page.get_by_role("status")).to_contain_text("a class with no label: green.")
 
         page.set_viewport_size({"width": 360, "height": 700})  # a phone
         assert page.evaluate("document.documentElement.scrollWidth") == 360
