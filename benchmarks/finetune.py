@@ -2,8 +2,8 @@
 
     python -m benchmarks.finetune PHOTO_FOLDER OUTPUT_FOLDER
 
-It is given every ordinary advantage: pictures decoded once and on every core, channels last, and
-bfloat16 where fashionlab would use it.
+With no test/ in the folder, it only trains. It is given every ordinary advantage: pictures decoded
+once and on every core, channels last, and bfloat16 where fashionlab would use it.
 """
 
 import json
@@ -46,7 +46,7 @@ def scores_of(model: nn.Module, pictures: Tensor) -> Tensor:
 
 def main(data: Path, output: Path) -> None:
     names = sorted(folder.name for folder in (data / "train").iterdir())
-    (X, y), (X_test, y_test) = read(data / "train", names), read(data / "test", names)
+    X, y = read(data / "train", names)
     torch.manual_seed(42)
     model = ResNetForImageClassification.from_pretrained(NETWORK)
     model.classifier[1] = nn.Linear(512, len(names))
@@ -68,15 +68,14 @@ def main(data: Path, output: Path) -> None:
             schedule.step()
     seconds = time.perf_counter() - started
 
-    model.eval()
-    with torch.inference_mode():
-        guesses = torch.cat([scores_of(model, batch) for batch in X_test.split(BATCH_SIZE)]).argmax(
-            1
-        )
     output.mkdir(parents=True, exist_ok=True)
-    torch.save(model.state_dict(), output / "model.pth")
-    accuracy = (guesses == y_test).float().mean().item()
-    record = {"times": {"train_seconds": seconds}, "metrics": {"accuracy": accuracy}}
+    torch.save(model.eval().state_dict(), output / "model.pth")
+    record = {"times": {"train_seconds": seconds}}
+    if (data / "test").exists():
+        X_test, y_test = read(data / "test", names)
+        with torch.inference_mode():
+            scores = torch.cat([scores_of(model, batch) for batch in X_test.split(BATCH_SIZE)])
+        record["metrics"] = {"accuracy": (scores.argmax(dim=1) == y_test).float().mean().item()}
     (output / "run.json").write_text(json.dumps(record))
 
 

@@ -42,6 +42,11 @@ def write_photos(folder: Path, dataset: Dataset) -> None:
     random = np.random.default_rng(0)
     for part, split, count in (("train", dataset.train, 1000), ("test", dataset.test, 341)):
         for row in range(count):
-            file = folder / part / f"class {split.labels[row]}" / f"{row}.jpg"
+            file = (
+                folder
+                / part
+                / dataset.classes.names[split.labels[row]].partition("/")[0]
+                / f"{row}.jpg"
+            )
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(catalogue.picture(split.images[row], "tinted", random))

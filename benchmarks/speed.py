@@ -13,7 +13,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -26,8 +26,8 @@ from fashionlab.paths import IMPORT_ROOT
 from fashionlab.text import table
 
 TRAIN = "train_multiclass.py --device {device} --output {out}"
-PREDICT = "-m fashionlab predict --run {work}/fast"
-TEXTBOOK = "describe linear sweep scikit scikit-ovr mlp tinyvgg resnet resnet-tuned".split()  # noqa: SIM905
+PREDICT = "-m fashionlab predict --run {runs}/fast"
+TEXTBOOK = "describe sweep scikit scikit-ovr mlp tinyvgg resnet resnet-tuned".split()  # noqa: SIM905
 JOBS = {
     "default": TRAIN,
     "default, cold": TRAIN,
@@ -37,20 +37,23 @@ JOBS = {
         f"textbook {job}": f"-m benchmarks.textbook {job} {{work}}/data {{out}} {{device}}"
         for job in TEXTBOOK
     },
+    "standalone": f"{IMPORT_ROOT}/examples/standalone.py {{work}}/data",
     "photos, cold": f"{TRAIN} --data {{photos}}",
     "photos, again": f"{TRAIN} --data {{photos}}",
-    "ten photos a class, cold": f"{TRAIN} --data {{work}}/ten",
+    "three a class, cold": f"{TRAIN} --data {{work}}/three/train",
+    "fine-tuning, no test": "-m benchmarks.finetune {work}/untested {out}",
     "dinov2, cold": f"{TRAIN} --data {{photos}} --features dinov2",
     "fine-tuning": "-m benchmarks.finetune {photos} {out}",
     "data_prep.py": "data_prep.py",
     "data_prep.py, cold": "data_prep.py",
     "--help": "train_multiclass.py --help",
-    "compare": "-m fashionlab compare {work}/fast {work}/ovr",
-    "report": "-m fashionlab report {work}/fast",
+    "compare": "-m fashionlab compare {runs}/fast {runs}/ovr",
+    "report": "-m fashionlab report {runs}/fast",
     "import torch": "-c __import__('torch')",
     "predict 1": f"{PREDICT} {{photo}}",
     "predict 1,000": f"{PREDICT} {{photos}}/train",
-    "predict 1 with a photo run, cold": "-m fashionlab predict --run {work}/photos {photo}",
+    "predict 1 with a photo run": "-m fashionlab predict --run {few} {photo}",
+    "heat map": "-c __import__('fashionlab').load_run('{few}').where_it_looked('{photo}')",
 }
 
 
@@ -60,9 +63,10 @@ class Pair(NamedTuple):
     times: int = 1  # how many runs of theirs it stands for
 
 
+BASELINE = "baseline: "
 RESNETS = "textbook resnet", "textbook resnet-tuned"
 GROUPS = {
-    "default": [Pair(ours, "textbook linear") for ours in ("default", "default, cold", "fast")],
+    "default": [Pair(ours, "standalone") for ours in ("default", "default, cold", "fast")],
     "sweep": [Pair("sweep of six", "textbook sweep")],
     "fast": [Pair("fast", "textbook scikit")],
     "ovr": [Pair("ovr", "textbook scikit-ovr")],
@@ -73,10 +77,13 @@ GROUPS = {
     + [Pair(ours) for ours in ("predict 1,000", "--help", "compare", "report")],
     "photos": [
         Pair("photos, cold", "fine-tuning"),
-        Pair("ten photos a class, cold", "fine-tuning"),
         Pair("dinov2, cold", "fine-tuning"),
         Pair("photos, again", "photos, cold"),
-        Pair("predict 1 with a photo run, cold"),
+    ],
+    "few": [
+        Pair("three a class, cold", "fine-tuning, no test"),
+        Pair("predict 1 with a photo run"),
+        Pair("heat map"),
     ],
     "cnn": [Pair("cnn", resnet) for resnet in RESNETS],
     "cnn-long": [Pair("cnn-long", resnet, 10) for resnet in RESNETS],
@@ -105,11 +112,18 @@ def peak_memory(process: subprocess.Popen[bytes]) -> float:
     return peak
 
 
-def measure(job: str, work: Path, photos: Path, device: str) -> Timing:
-    out = work / job.removesuffix(", again")
-    cache = work / ("cold" if job.endswith("cold") else "warm")
-    shutil.rmtree(work / "cold", ignore_errors=True)
+def measure(job: str, work: Path, photos: Path, device: str, baseline: Path | None) -> Timing:
+    root, runs = IMPORT_ROOT, work / "runs"
+    if baseline and job.startswith(BASELINE):
+        root, runs, job = baseline, work / "baseline", job.removeprefix(BASELINE)
+    out = runs / job.removesuffix(", again")
+    out.mkdir(parents=True, exist_ok=True)
+    cache = runs / ("cold" if job.endswith("cold") else "warm")
+    shutil.rmtree(runs / "cold", ignore_errors=True)
+    if "photo run" in job:  # the photograph must be new to it
+        shutil.rmtree(cache / "fashionlab" / "siglip", ignore_errors=True)
     places = {"work": work, "out": out, "photos": photos, "photo": min(photos.glob("test/*/*"))}
+    places |= {"runs": runs, "few": runs / "three a class, cold"}
     command = [
         sys.executable,
         *(word.format(device=device, **places) for word in JOBS[job].split()),
@@ -119,6 +133,7 @@ def measure(job: str, work: Path, photos: Path, device: str) -> Timing:
         "XDG_CACHE_HOME": str(cache),
         # Cold means our own cache. A download is no part of either side's time.
         "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")),
+        **({"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {}),
         "MPLBACKEND": "Agg",
         "MPLCONFIGDIR": str(work),
         "PYTHONDONTWRITEBYTECODE": "",  # or only our side would be compiled anew each time
@@ -126,7 +141,10 @@ def measure(job: str, work: Path, photos: Path, device: str) -> Timing:
     }
     started = time.perf_counter()
     process = subprocess.Popen(
-        command, cwd=IMPORT_ROOT, env=os.environ | variables, stdout=subprocess.DEVNULL
+        command,
+        cwd=out if job == "standalone" else root,
+        env=os.environ | variables,
+        stdout=subprocess.DEVNULL,
     )
     with ThreadPoolExecutor() as pool:
         watcher = pool.submit(peak_memory, process)
@@ -154,7 +172,11 @@ def report(pairs: list[Pair], timings: dict[str, list[Timing]]) -> None:
         if theirs is None:
             continue
         fields = [] if theirs in RESNETS else ["seconds"]
-        if middle(ours, "training") and theirs != "fine-tuning":
+        if (
+            middle(ours, "training")
+            and middle(theirs, "training")
+            and not theirs.startswith("fine-tuning")
+        ):
             fields.append("training")
         ratios = [
             f"{times * middle(theirs, f) / middle(ours, f):.2f}x as fast ({f})" for f in fields
@@ -170,6 +192,7 @@ def main() -> None:
     add = parser.add_argument
     add("groups", nargs="*", help=f"of {', '.join(GROUPS)}; default: all but the last")
     add("--keep", type=Path, help="copy the last results of each job here")
+    add("--baseline", type=Path, help="another checkout of this project, to time beside this one")
     add("--rounds", type=int, default=3)
     add("--device", default="cpu", help="for both sides, but for scikit-learn and fine-tuning")
     add("--size", choices=("sample", "full", "tenfold"), default="full")
@@ -179,12 +202,12 @@ def main() -> None:
         parser.error(f"no group {unknown.pop()}")
     groups = flags.groups or list(GROUPS)[:-1]
     pairs = [pair for group in groups for pair in GROUPS[group]]
+    if flags.baseline:
+        pairs += [Pair(ours, BASELINE + ours) for ours in dict.fromkeys(p.ours for p in pairs)]
     timings: dict[str, list[Timing]] = {
         job: [] for pair in pairs for job in (pair.ours, pair.theirs) if job
     }
-    dataset = sources.read(
-        sources.find("sample" if flags.size == "sample" else os.environ.get("FASHION_DATA"))
-    )
+    dataset = sources.read(sources.find("sample" if flags.size == "sample" else None))
     print(dataset)
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
@@ -192,19 +215,20 @@ def main() -> None:
         photos = flags.photos.resolve() if flags.photos else work / "simulated"
         if not flags.photos:
             inputs.write_photos(photos, dataset)
+        inputs.write_few(work / "three", photos, each=3)
+        shutil.copytree(photos / "train", work / "untested" / "train")
         # These warm the caches, and make runs for the commands to read.
-        measure("fast", work, photos, flags.device)
-        if "commands" in groups:
-            measure("ovr", work, photos, flags.device)
-        if "photos" in groups:
-            inputs.write_few(work / "ten", photos, each=10)
-            measure("photos, again", work, photos, flags.device)
+        first = (
+            ["fast"] + ["ovr"] * ("commands" in groups) + ["photos, again"] * ("photos" in groups)
+        )
+        for job, side in product(first, ("", BASELINE) if flags.baseline else ("",)):
+            measure(side + job, work, photos, flags.device, flags.baseline)
         for number in range(1, flags.rounds + 1):
             for job, runs in timings.items():
-                runs.append(measure(job, work, photos, flags.device))
+                runs.append(measure(job, work, photos, flags.device, flags.baseline))
                 print(f"round {number}: {job}, {runs[-1].seconds:.2f} s", flush=True)
-                if flags.keep and (work / job).is_dir():
-                    shutil.copytree(work / job, flags.keep / job, dirs_exist_ok=True)
+                if flags.keep and (work / "runs" / job).is_dir():
+                    shutil.copytree(work / "runs" / job, flags.keep / job, dirs_exist_ok=True)
     report(pairs, timings)
 
 

@@ -3,7 +3,7 @@
 import time
 from contextlib import nullcontext
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn, optim
 from torch.utils.data import DataLoader, TensorDataset
 
+from examples import standalone
 from fashionlab.devices import has_bfloat16
 
 RESNET_STEPS = 8  # timed after two more to warm up; the rest is extrapolated
@@ -60,28 +61,20 @@ def resnet() -> nn.Module:
 
 # Network, optimizer, batch size, epochs.
 JOBS: dict[str, tuple[Any, Any, int, int]] = {
-    "linear": (
-        partial(nn.Linear, 784, 10),
-        partial(optim.Adam, lr=5e-4, weight_decay=1e-4),
-        64,
-        40,
-    ),
     "mlp": (mlp, partial(optim.SGD, lr=0.01), 64, 25),
     "tinyvgg": (tinyvgg, partial(optim.SGD, lr=0.1), 32, 3),
     "resnet": (resnet, optim.AdamW, 1024, 5),
 }
 
 
-def fit(
-    job: str, X: Tensor, y: Tensor, device: str, **settings: float
-) -> tuple[nn.Module, list[float], float]:
+def fit(job: str, X: Tensor, y: Tensor, device: str) -> tuple[nn.Module, list[float], float]:
     """The model, each epoch's loss, and the seconds of training."""
     is_tuned = job.endswith("-tuned")  # channels last, and bfloat16 where the processor has it
     network, make_optimizer, batch_size, epochs = JOBS[job.removesuffix("-tuned")]
     torch.manual_seed(42)
     loader = DataLoader(TensorDataset(X, y), batch_size, shuffle=True)
     model = network().to(memory_format=torch.channels_last) if is_tuned else network()
-    optimizer = make_optimizer(model.to(device).parameters(), **settings)
+    optimizer = make_optimizer(model.to(device).parameters())
     is_bfloat16 = is_tuned and (device == "cuda" or has_bfloat16(torch.device(device)))
 
     losses, stamps = [], [time.perf_counter()]
@@ -104,16 +97,14 @@ def fit(
 
 def sweep(X: Tensor, y: Tensor, device: str) -> tuple[nn.Module, list[float], float]:
     """Six settings in one process. The lowest loss on a held-out tenth wins."""
-    cut = len(y) * 9 // 10
-    fits = [
-        fit("linear", X[:cut], y[:cut], device, lr=lr, weight_decay=decay)
-        for lr in (0.0002, 0.0005, 0.001)
-        for decay in (0, 0.0001)
-    ]
+    cut, fits, started = len(y) * 9 // 10, [], time.perf_counter()
+    for lr, decay in product((0.0002, 0.0005, 0.001), (0, 0.0001)):
+        standalone.LEARNING_RATE, standalone.WEIGHT_DECAY = lr, decay
+        fits.append(standalone.train(X[:cut], y[:cut], device))
     X_held, y_held = X[cut:].to(device), y[cut:].to(device)
     held_losses = [nn.functional.cross_entropy(each[0](X_held), y_held).item() for each in fits]
-    model, losses, _ = fits[held_losses.index(min(held_losses))]
-    return model, losses, sum(each[2] for each in fits)
+    model, losses = fits[held_losses.index(min(held_losses))]
+    return model, losses, time.perf_counter() - started
 
 
 def train(

@@ -53,6 +53,8 @@ class Labels:
             )
         self.saved = self.on_disk()
         self.rows = {key_of(row.file): row for row in layout.rows_in(folder)}
+        listed = picture_table.read(self.table) if self.saved else []
+        self.absent = [row for row in listed if not row.file.is_file()]  # they may come back
         found = sorted({row.label for row in self.rows.values()} - {""})
         self.classes = {identity(name): name for name in found}  # cat and Cat are one class
         self.confirmed: set[str] = set()  # since the start, so these are not questioned again
@@ -84,7 +86,7 @@ class Labels:
                 raise UserError(f"Another program changed {self.table}. Start label.py again.")
             # A new dict, since other threads may be reading the old one.
             rows = self.rows | {key_of(row.file): row}
-            picture_table.write(self.table, list(rows.values()))
+            picture_table.write(self.table, [*rows.values(), *self.absent])
             self.rows, self.saved = rows, self.on_disk()
             self.confirmed.add(key_of(row.file))
 

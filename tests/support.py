@@ -33,7 +33,7 @@ TRAIN, PREPARE = ROOT / "train_multiclass.py", ROOT / "data_prep.py"
 HEADER = ["label", *(f"pixel{i}" for i in range(1, 785))]
 TRAIN_CSV, TEST_CSV = "fashion-mnist_train.csv", "fashion-mnist_test.csv"
 KINDS = {"bag": 8, "sneaker": 7, "trouser": 1}
-RUN_PLOTS = "training_loss confusion_matrix roc_curves predictions mistakes weights sweep sweep_curves".split()  # noqa: SIM905
+RUN_PLOTS = set(plots.__all__) - {"classes", "heat_map", "training_rows"}
 
 
 @contextlib.contextmanager

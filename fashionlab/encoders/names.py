@@ -12,14 +12,14 @@ from fashionlab.encoders import pretrained
 from fashionlab.encoders.opening import extra
 from fashionlab.encoders.pretrained import SIGLIP
 
-PROMPTS = ("a photo of a {}.",)
+PROMPT = "a photo of a {}."  # the mean of three prompts was no more accurate
 TOKENS, PADDING = 64, 1
 LOGIT_SCALE = 117  # SigLIP's own, from a cosine to a score
 
 
 def directions(names: list[str]) -> NDArray[np.float32]:
     """A row for each name, less their mean. Each name's vector is computed once, and cached."""
-    entries = {name: cache.entry("names", str(SIGLIP), PROMPTS, name) for name in names}
+    entries = {name: cache.entry("names", str(SIGLIP), PROMPT, name) for name in names}
     known = {name: cache.load(entry) or {} for name, entry in entries.items()}
     if missing := [name for name in known if not known[name]]:
         for name, vector in zip(missing, _vectors(missing), strict=True):
@@ -45,7 +45,7 @@ def _vectors(names: list[str]) -> NDArray[np.float32]:
     tokenizer.enable_padding(length=TOKENS, pad_id=PADDING)
     # FolderNames and folder_names become the words that they stand for.
     words = [re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names]
-    tokens = [tokenizer.encode(prompt.format(each)).ids for each in words for prompt in PROMPTS]
+    tokens = [tokenizer.encode(PROMPT.format(each)).ids for each in words]
     network = siglip.Text(pretrained.fetch(SIGLIP, pretrained.WEIGHTS))
     rows = torch.cat([network(torch.tensor(some)) for some in batched(tokens, 16, strict=False)])
-    return normalised(normalised(rows.numpy()).reshape(len(names), len(PROMPTS), -1).mean(axis=1))
+    return normalised(rows.numpy())

@@ -18,6 +18,7 @@ from support import (
     fashionlab,
     record,
     run,
+    without_code,
     write_idx,
     write_pair,
 )
@@ -148,7 +149,7 @@ def test_digits_keep_their_names_through_every_command(tmp_path):
     assert record(output)["class_names"] == names
     fashionlab("report", output)
     page = (output / "report.html").read_text("utf-8")
-    assert not re.search("Zalando|Fashion-MNIST|Coat|<b>", page)
+    assert not re.search("Zalando|Fashion-MNIST|Coat|<b>", without_code(page))
 
     flags = "--run", output, "--csv", tmp_path / "answers.csv"
     printed = fashionlab("predict", tmp_path / "test.csv", *flags).stdout

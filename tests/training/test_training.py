@@ -73,7 +73,7 @@ def test_the_default_run_on_the_full_data_is_what_the_tutorial_page_shows(full, 
     assert re.search(r"^[1-9]\d passed", checked.stdout, re.MULTILINE)
 
 
-# One seed, and one pass over the data for the CNN, so a floor may lie below the mean in docs/performance.md.
+# One seed, and one pass over the data for the CNN, so a floor may lie below the usual.
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "epochs", "floor"),
