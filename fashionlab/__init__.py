@@ -17,18 +17,6 @@ __all__ = ["evaluate", "load_run", "plots", "save_run"]
 _HOMES = {"evaluate": "evaluation", "load_run": "runs.loading", "save_run": "runs.saving"}
 
 
-@contextmanager
-def collecting_seldom() -> Iterator[None]:
-    """Importing a large library makes many objects and little garbage, which Python hunts for."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(500_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
-@collecting_seldom()
 def __getattr__(name: str) -> Any:
     """Import each name on first use, so that no command waits for a library that it never calls."""
     if name == "plots":

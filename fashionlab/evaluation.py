@@ -55,6 +55,12 @@ class Evaluation:
         wrong = np.flatnonzero(self.predictions != self.labels)
         return wrong[np.argsort(self.probabilities[wrong, self.labels[wrong]], kind="stable")]
 
+    @property
+    def distinct_mistakes(self) -> Labels:
+        """The first of them in each group."""
+        _, firsts = np.unique(self.groups[self.mistakes], return_index=True)
+        return self.mistakes[np.sort(firsts)]
+
 
 def evaluate(
     labels: Any,

@@ -13,6 +13,7 @@ def test_thirty_copies_of_a_mistake_weigh_as_one():
     plain = evaluate(labels, shares, "abc")
     rows = np.r_[np.arange(40), np.full(29, plain.mistakes[0])]
     burst = evaluate(labels[rows], shares[rows], "abc", groups=rows)
+    assert len(burst.distinct_mistakes) == len(plain.mistakes)
     for figure in ("accuracy", "interval", "loss", "mean_auc", "calibration_error", "confusion"):
         assert getattr(burst, figure) == pytest.approx(getattr(plain, figure))
     assert [x[-10:] for x in burst.table.splitlines()] == [

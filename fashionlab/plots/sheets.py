@@ -97,7 +97,7 @@ def predictions(evaluation: Evaluation, pictures: Pictures) -> Figure:
 
 
 def mistakes(evaluation: Evaluation, pictures: Pictures) -> Figure:
-    tiles = _answers(evaluation, pictures, evaluation.mistakes[:15], 5)
+    tiles = _answers(evaluation, pictures, evaluation.distinct_mistakes[:15], 5)
     figure = sheet(tiles, 5, "Which true classes did it find least likely?", evaluation.class_names)
     if not tiles:
         add_footer(figure, "It made no mistakes.")

@@ -2,7 +2,6 @@
 
 import math
 import platform
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -110,6 +109,7 @@ def _described(evaluation: Evaluation, used: Dataset, whole: Dataset) -> tuple[R
         None if math.isnan(figure) else figure
         for figure in (evaluation.accuracy, evaluation.loss, evaluation.calibration_error)
     )
+    listed = evaluation.distinct_mistakes[: LISTED_MISTAKES if used.test.files else 0]
     versions = {name: version(name) for name in LIBRARIES}
     encoder, arrays = used.encoder.describe()
     arrays["train_hashes"] = used.train.hashes
@@ -150,21 +150,19 @@ def _described(evaluation: Evaluation, used: Dataset, whole: Dataset) -> tuple[R
             confusion=evaluation.confusion.tolist(),
             calibration_error=error,
         ),
-        mistakes=_mistakes(evaluation, used, used.name_of)[:LISTED_MISTAKES],
+        mistakes=[_mistake(evaluation, row, used.name_of(used.test.files[row])) for row in listed],
         files=[],
     )
     return record, arrays
 
 
-def _mistakes(
-    evaluation: Evaluation, dataset: Dataset, name_of: Callable[[Path], str]
-) -> list[Mistake]:
-    names, found = evaluation.class_names, []
-    for row in evaluation.mistakes if dataset.test.files else []:
-        truth, answer = evaluation.labels[row], evaluation.predictions[row]
-        file, share = name_of(dataset.test.files[row]), evaluation.probabilities[row, truth]
-        found.append(Mistake(file, names[truth], names[answer], float(share)))
-    return found
+def _mistake(evaluation: Evaluation, row: int, file: str) -> Mistake:
+    names, truth, answer = (
+        evaluation.class_names,
+        evaluation.labels[row],
+        evaluation.predictions[row],
+    )
+    return Mistake(file, names[truth], names[answer], float(evaluation.probabilities[row, truth]))
 
 
 def _finish(
@@ -176,7 +174,8 @@ def _finish(
     (folder / EVALUATION).write_text(content, "utf-8", errors="backslashreplace")
     if dataset.test.files:
         rows = [["source", "truth", "answer", "probability"]]
-        for each in _mistakes(evaluation, dataset, lambda file: str(dataset.origins[file])):
+        for row in evaluation.mistakes:
+            each = _mistake(evaluation, row, str(dataset.origins[dataset.test.files[row]]))
             names = map(spreadsheet.name, (each.truth, each.answer))
             rows.append([spreadsheet.path(each.file), *names, spreadsheet.share(each.probability)])
         (folder / MISTAKES).write_bytes(spreadsheet.content(rows))

@@ -179,7 +179,7 @@ RECIPES = [
     Recipe(
         name="tinyvgg",
         model="tinyvgg",
-        epochs=3,
+        epochs=5,
         batch_size=128,
         lr=0.05,
         optimizer=Muon,
