@@ -1,9 +1,6 @@
 """What would distract from the lesson in data_prep.py and train_multiclass.py."""
 
-import gc
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:

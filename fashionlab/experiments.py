@@ -98,7 +98,7 @@ def _train_each(train: Train, recipes: list[Recipe], examples: Examples) -> dict
 
 def _train_one(train: Train, log: Log, examples: Examples) -> Outcome:
     recipe, training, validation = log.recipe, log.training, log.validation
-    print(f"\n{recipe}")
+    print(recipe)
     if validation:
         print(f"Training on {len(training):,} images, validating on {len(validation):,}")
     recipe = replace(recipe, first_weights=training.first_weights)

@@ -1,4 +1,4 @@
-"""Split rows so that all the pictures of one thing stay on one side."""
+"""Split rows so that each group of copies stays on one side."""
 
 from collections.abc import Iterator
 
@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from fashionlab.arrays import Hashes, Labels
 
 FOLDS = 5
-MOST_IN_FOLDS = 2_000  # pictures. With more, one fold is test enough.
+MOST_IN_FOLDS = 2_000  # pictures. With more, one fold is a large enough test.
 UNTESTED = -1
 
 
 def groups_by_class(labels: Labels, groups: Hashes) -> Iterator[Hashes]:
-    """Each class's things, in the order of their rows. A thing has its first row's class."""
+    """Each class's groups, in the order of their rows. A group has its first row's class."""
     firsts = np.sort(np.unique(groups, return_index=True)[1])
     for label in np.unique(labels[firsts]):
         yield groups[firsts[labels[firsts] == label]]
@@ -33,7 +33,7 @@ def assign(labels: Labels, groups: Hashes) -> NDArray[np.int64]:
 
 
 def held_out(labels: Labels, groups: Hashes, fraction: float, seed: int) -> NDArray[np.bool_]:
-    """A random share of each class: at least one of its things, and never all."""
+    """A random share of each class: at least one of its groups, and never all."""
     random, held = np.random.default_rng(seed), []
     for own in groups_by_class(labels, groups):
         count = min(max(round(fraction * len(own)), 1), len(own) - 1)

@@ -10,6 +10,7 @@ import torch
 from support import ROOT, TRAIN, assert_repeats_its_test, fashionlab, record, run, snapshot
 
 from fashionlab import load_run, models
+from fashionlab.cli import own_model
 
 STORED = ROOT / "tests" / "stored"
 NETWORKS = json.loads((STORED / "networks.json").read_text())
@@ -90,3 +91,17 @@ def test_a_stored_siglip_run_gives_a_new_picture_the_same_answer(pretrained):
     assert answer.label == 0
     expected = {"bag": 0.9861, "trouser": 0.0110, "sneaker": 0.0028}
     assert answer.probabilities == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_swept_network_of_images_that_ends_in_softmax_opens_whole(full, tmp_path, monkeypatch):
+    folder = shutil.copytree(STORED / "format-1-own-network", tmp_path / "run")
+    classifier = load_run(folder, own_model.load(f"{folder / 'net.py'}:Small"))
+    assert_repeats_its_test(classifier, full.test.images[:50], atol=1e-5)
+    again = msgspec.to_builtins(classifier.run.record)
+    for part in ("settings", "history", "sweep", "loop", "test_code"):
+        assert again[part] == record(folder)[part]
+    monkeypatch.setattr("fashionlab.cli.report.OUTPUT_DIR", tmp_path)
+    fashionlab("report", folder)
+    assert "def Small" in (folder / "report.html").read_text("utf-8")
+    fashionlab("report", *STORED.glob("format-1*"))
+    assert "Small" in (tmp_path / "comparison.html").read_text("utf-8")

@@ -1,1 +1,1 @@
-"""From any source to checked rows, their classes, and which of them are one thing."""
+"""From any source to checked rows, their classes, and their groups of copies."""

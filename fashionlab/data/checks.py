@@ -17,7 +17,7 @@ MAX_SHARED = 0.1
 
 
 def check(dataset: Dataset, in_folds: bool = True) -> Dataset:
-    """Prints what the readers decided, and a warning for each doubt."""
+    """Prints what the readers decided, and every warning."""
     train = dataset.train
     dataset = replace(
         dataset,
@@ -27,7 +27,7 @@ def check(dataset: Dataset, in_folds: bool = True) -> Dataset:
     )
     if dataset.test:
         refuse_leak(dataset)
-        dataset.reader_warnings.extend(_doubts_about_the_test(dataset))
+        dataset.reader_warnings.extend(_test_warnings(dataset))
     else:
         dataset = _with_folds(dataset)
     for line in dataset.notes:
@@ -52,7 +52,7 @@ def refuse_leak(dataset: Dataset) -> None:
         )
 
 
-def _doubts_about_the_test(dataset: Dataset) -> list[str]:
+def _test_warnings(dataset: Dataset) -> list[str]:
     train, test, found = dataset.train, dataset.test, []
     if test.files:
         near = np.isin(test.groups, train.groups) & ~np.isin(test.hashes, train.hashes)

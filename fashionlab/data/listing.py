@@ -16,26 +16,26 @@ from fashionlab.paths import write_replaceable
 def write_listing(source: str | None, features: str, table: Path) -> None:
     if table.suffix.lower() != ".csv":
         raise UserError("--list writes a CSV, so its name must end in .csv.")
-    doubt = ""
+    cause = ""
     try:
         layout = reading.locate(sources.find(source).place)
     except LayoutError as error:
         if not error.layout.rows:
             raise
-        layout, doubt = error.layout, error.cause
+        layout, cause = error.layout, error.cause
     if not isinstance(layout, Layout):
         raise UserError("--list is for picture files, and this data is a table of pixels already.")
 
     _write(table, layout, layout.rows)  # at once, since the groups need every picture read
-    if not doubt:
+    if not cause:
         try:
             _write(
                 table, layout, _completed(layout, pictures.read(layout, sources.encoder(features)))
             )
         except UserError as error:
-            doubt = error.cause if isinstance(error, LayoutError) else str(error)
-    if doubt:
-        note(f"Warning: {doubt} The table is a first guess, with no groups: check every column.")
+            cause = error.cause if isinstance(error, LayoutError) else str(error)
+    if cause:
+        note(f"Warning: {cause} The table is a first guess, with no groups: check every column.")
     print(f"Table of {len(layout.rows):,} pictures saved: {table}")
     print(f"Correct it as you like, and train with --data {table}")
 
