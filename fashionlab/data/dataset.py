@@ -149,8 +149,11 @@ class Dataset:
         return os.path.commonpath([origin.parent for origin in self.origins.values()])
 
     def name_of(self, file: Path) -> str:
-        """A picture's name in a report, without the folders that are above all the pictures."""
-        return readable(self.origins[file].relative_to(self._top).as_posix())
+        """A picture's name in a report, without the home folder or any above all the pictures."""
+        origin, home = self.origins[file], Path.home().resolve()
+        tops = [Path(self._top), home if origin.is_relative_to(home) else Path()]
+        top = max(tops, key=lambda folder: len(folder.parts))
+        return readable("/".join(origin.relative_to(top).parts[-3:]))
 
     def pictures(self, X_test: Any, y_test: Any) -> Any:
         """What to draw for these test rows: their files, or themselves, or else blanks."""

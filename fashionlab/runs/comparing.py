@@ -35,7 +35,9 @@ class SeedGroup:
     @cached_property
     def seeds(self) -> list[Run]:
         """One run for each seed: a repeat is no independent sample."""
-        return list({str(run.record.settings.get("seed")): run for run in self.runs}.values())
+        by_seed = {str(run.record.settings.get("seed")): run for run in self.runs}
+        # A script with a seed of its own gives the same weights whatever the recipe's.
+        return list({str(run.record.weights or seed): run for seed, run in by_seed.items()}.values())
 
     def accuracies(self, on_validation: bool) -> list[float]:
         records = [run.record for run in self.seeds]
@@ -169,7 +171,8 @@ class Comparison:
         diffs, groups = [], [group for group in self.seed_groups if group.record.code]
         for group in groups[1:]:
             before, after = _code(groups[0].record), _code(group.record)
-            for file in dict.fromkeys([*before, *after]):
+            files = [*groups[0].record.texts, *group.record.texts, *sorted(before.keys() & after)]
+            for file in dict.fromkeys(files):
                 old, new = (code.get(file, "").splitlines() for code in (before, after))
                 names = f"{groups[0].name}: {file}", f"{group.name}: {file}"
                 diffs.append("\n".join(difflib.unified_diff(old, new, *names, n=1, lineterm="")))

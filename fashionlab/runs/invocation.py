@@ -33,11 +33,13 @@ class Invocation:
 def _modules_in(folder: Path) -> list[Path]:
     if folder.name in INSTALL_FOLDERS:
         return []
-    names = [name for name in list(sys.modules) if name.partition(".")[0] != "fashionlab"]
-    tops = {path.stem for path in folder.iterdir()}
-    stems = [folder.joinpath(*name.split(".")) for name in names if name.partition(".")[0] in tops]
-    files = [file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py")]
-    return list(filter(Path.is_file, files))
+    files = []
+    for name, module in list(sys.modules.items()):
+        file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
+        stem = folder.joinpath(*name.split("."))
+        if file in (Path(f"{stem}.py"), stem / "__init__.py") and file.is_file():
+            files.append(file)
+    return [file for file in files if not file.is_relative_to(IMPORT_ROOT / "fashionlab")]
 
 
 def package_digest() -> str:

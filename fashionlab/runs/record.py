@@ -138,9 +138,11 @@ class Record(Struct, kw_only=True):
 
     @property
     def texts(self) -> dict[str, str]:
-        """The code that trained it, by name. Runs before 0.4 have parts of the script."""
+        """The script and the --model file. Other modules may hold keys, so no page prints them."""
         parts = {"the model": self.model.code, "train": self.loop, "test": self.test_code}
-        return self.code or {name: text for name, text in parts.items() if text}
+        shown = [*list(self.code)[:1], self.flags.get("model", "").partition(":")[0]]
+        whole = {name: text for name, text in self.code.items() if name in shown}
+        return whole or {name: text for name, text in parts.items() if text}  # runs before 0.4
 
     @property
     def validation_accuracy(self) -> float | None:
