@@ -80,7 +80,7 @@ __all__ = ["BASE_DIR", "load_csv", *Data._fields]  # what `import *` gives
 
 def load_csv(filename: str | Path) -> Prepared:
     """X, y and the pixel columns of a file in DATA_DIR, or at an absolute path."""
-    return prepare(*sources.split_in(Path(filename), lambda: __getattr__("DATASET")))
+    return prepare(*sources.read_csv(Path(filename), lambda: __getattr__("DATASET")))
 
 
 @cli.command

@@ -78,7 +78,7 @@ def train(recipe: Recipe, X: Tensor, y: Tensor, log: Log) -> nn.Module:
             optimizer.step()  # move it a little that way
             scheduler.step()  # other recipes lower the learning rate as they go
             log.batch(loss, scores, y_batch)
-        if log.epoch(model, optimizer):  # prints the mean loss, may validate, and may call a stop
+        if log.epoch(model, optimizer):  # prints the mean loss, may validate, and may stop early
             break
     return model
 

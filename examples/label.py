@@ -32,6 +32,7 @@ from fashionlab.text import readable
 
 BATCH = 8  # pictures that are read before a new class gets its turn
 THUMBNAIL = 224
+COLUMNS = list(picture_table.Row._fields)
 
 
 def key_of(file: Path) -> str:
@@ -46,7 +47,7 @@ class Labels:
         if not folder.is_dir():
             raise UserError(f"{folder} is not a folder. Name one that holds your pictures.")
         self.table = folder / "labels.csv"
-        if self.table.exists() and not picture_table.is_ours(self.table):
+        if self.table.exists() and picture_table.cells(self.table)[:1] != [COLUMNS]:
             raise UserError(
                 f"{self.table} is a table of your own, which this page would overwrite. "
                 "Rename it, and run this again."

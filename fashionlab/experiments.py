@@ -171,13 +171,7 @@ def _suited(recipe: Recipe, examples: Examples) -> Recipe:
 
 def _check_network(log: Log) -> None:
     """Find a wrong network before any candidate has spent time."""
-    recipe, count = log.recipe, len(log.training)
+    recipe = log.recipe
     network = adapting.spare(recipe.model, log.training.X.shape[1], recipe.classes)
     if isinstance(network, adapting.Adapter):
         print(network.describe())
-    has_lone_row = recipe.epoch_size(count) % recipe.batch_size == 1 or recipe.batch_size == 1
-    if has_lone_row and any(isinstance(each, nn.BatchNorm1d) for each in network.modules()):
-        raise UserError(
-            f"batches of {recipe.batch_size} leave one of the {count:,} rows on its own, and "
-            "batch norm needs two. Choose another --batch-size."
-        )

@@ -415,3 +415,20 @@ def test_a_cnn_exported_to_onnx_gives_the_same_probabilities(sample, tmp_path):
     exec(block("docs/predicting.md", "InferenceSession"), names)
     expected = np.load("outputs/cnn/run.npz")["probabilities"]
     np.testing.assert_allclose(names["probabilities"], expected, atol=1e-3)
+
+
+def test_validation_figures_belong_to_the_weights_that_they_name(tmp_path):
+    plain = record(trained_by(TRAIN, tmp_path, "--validation", 0.2))
+    for line in ("    return model\n", "    with runs.draft("):
+        script = edited(TRAIN, tmp_path, line, f"    model.linear.weight.data.zero_()\n{line}")
+        folder = trained_by(script, tmp_path, "--validation", 0.2)
+        assert record(folder)["history"] == plain["history"]
+        assert load_run(folder).run.record.validation_accuracy < 0.2
+    assert plain["metrics"]["validation_accuracy"] == plain["history"][-1]["validation_accuracy"]
+
+
+def test_a_seed_in_the_script_is_one_seed(tmp_path):
+    script = edited(TRAIN, tmp_path, "manual_seed(recipe.seed)", "manual_seed(0)")
+    for seed in (1, 2):
+        run(script, "--epochs", 1, "--seed", seed, "--output", f"outputs/{seed}")
+    assert "±" not in fashionlab("compare").stdout

@@ -29,6 +29,7 @@ from support import (
 import data_prep
 import train_multiclass
 from fashionlab import experiments, folds, load_run
+from fashionlab.arrays import group_weights
 from fashionlab.training.examples import Examples
 from fashionlab.training.log import Log
 
@@ -70,7 +71,8 @@ def test_a_folds_features_are_standardised_without_its_test(photos, tmp_path):
     run(TRAIN, "--data", photos, "--features", "dinov2", "--device", "cpu", "--output", tmp_path)
     dataset = data_prep.load(str(photos), "dinov2", folds=True).DATASET
     rows, held = dataset.train.images, dataset.folds == 2
-    X = torch.tensor(StandardScaler().fit(rows[~held]).transform(rows))
+    weights = group_weights(dataset.train.groups[~held])
+    X = torch.tensor(StandardScaler().fit(rows[~held], sample_weight=weights).transform(rows))
     y = torch.tensor(dataset.train.labels)
     recipe = replace(
         train_multiclass.TUTORIAL, balanced=True, first_weights=lambda: torch.zeros(3, 768)

@@ -139,9 +139,11 @@ def _named(written: list[str], lines: list[str], listing: object) -> Classes:
         if all(numbered):
             raise UserError(f"{listing} names {some(spelled)}, but the labels are {some(written)}.")
     if not all(map(is_number, written)):
+        known = {identity(word) for words in (*pairs, lines) for word in words}
+        new = [label for label in written if identity(label) not in known] or written
         raise UserError(
-            f"{listing} does not say which of its names is {some(written)}. Only numbers are "
-            f"named by their order. Write a line for each class, as in '{written[0]}: its name'."
+            f"{listing} does not say which of its names is {some(new)}. Only numbers are "
+            f"named by their order. Write a line for each class, as in '{new[0]}: its name'."
         )
     if len(lines) == len(written):
         return Classes(lines, written)

@@ -15,9 +15,8 @@ from fashionlab.text import readable, some
 
 STRANGERS = "strangers"  # where examples/sort_photos.py puts what it cannot sort
 CONTAINERS = "images?|imgs?|jpegimages|data|annotations?|labels"
-MASKS = "masks?|seg|segmentations?|gt"
 CAMERA = r"|img|image|dsc[nf]?|pxl|gopr|p|photo|pic|frame|screen ?shot.*|whatsapp.*|\d{4}.*"
-type Folders = dict[Path, tuple[str, ...]]  # from the top down to each picture, less its split's
+type Folders = dict[Path, tuple[str, ...]]  # each picture's folders, but for its split's
 
 
 def with_splits(rows: list[Row], folders: Folders) -> list[Row]:
@@ -28,19 +27,17 @@ def with_splits(rows: list[Row], folders: Folders) -> list[Row]:
         splits = {names[0]: split_in(names[0]) for names in below}
         kinds, nested = Counter(splits.values()), {names[0] for names in below if names[1:]}
         trains = [name for name in splits if splits[name] == "train"]
-        is_clear = kinds["test"] or kinds["val"] or len(below) == len(used)
+        has_test = kinds["test"] or kinds["val"]
         # Among buses and boats, a folder called train is a class, as are two kinds of train.
-        stand_alone = is_clear and not kinds[""] and len(kinds) == len(splits)
-        have_rival = (kinds["test"] or kinds["val"]) and any(
-            name in nested or _is_only_a_split(name) for name in trains
-        )
-        if trains and (stand_alone or have_rival):
+        only_splits = not kinds[""] and len(kinds) == len(splits)
+        train_is_a_split = any(name in nested or _is_only_a_split(name) for name in trains)
+        if trains and (
+            (has_test and (only_splits or train_is_a_split))
+            or (only_splits and len(below) == len(used))
+        ):
             return [_in_split(row, folders, depth, splits) for row in rows]
-        if nested and all(map(splits.get, nested)):
-            cause = (
-                f"{some(trains)} may be a class or a split" if trains else "no folder for training"
-            )
-            raise UserError(f"there is {some(sorted(splits), 5)}, and {cause}.")
+        if not trains and nested and all(map(splits.get, nested)):
+            raise UserError(f"there is {some(sorted(splits), 5)}, and no folder for training.")
     return rows
 
 
@@ -79,7 +76,7 @@ def by_folder(rows: list[Row], folders: Folders) -> list[Row] | None:
         known = (name for name in own[depth:] + own if identity(name) in inside)
         return next(known, own[-1] if own else "")
 
-    return _parted([row._replace(label=readable(label(row))) for row in rows])
+    return _splits_from_labels([row._replace(label=readable(label(row))) for row in rows])
 
 
 def _first_difference(paths: list[tuple[str, ...]]) -> tuple[int, dict[str, Counter[str]]]:
@@ -98,7 +95,7 @@ def _first_difference(paths: list[tuple[str, ...]]) -> tuple[int, dict[str, Coun
     return 0, {}
 
 
-def _parted(rows: list[Row]) -> list[Row]:
+def _splits_from_labels(rows: list[Row]) -> list[Row]:
     """Folders such as hat_train and hat_test are one class, in two splits."""
 
     def rest_of(label: str) -> str:
@@ -122,6 +119,8 @@ def by_name(rows: list[Row]) -> list[Row] | None:
 
     rows = [row._replace(label=readable(label(row.file.stem))) for row in rows]
     counts = Counter(identity(row.label) for row in _training(rows))
+    if len(counts) > 1 and all(map(_is_only_a_split, counts)):  # as in train_0.jpg and test_0.jpg
+        return [row._replace(label="", split=row.split or split_in(row.label)) for row in rows]
     return rows if len(counts) > 1 and min(counts.values()) > 1 and "" not in counts else None
 
 
@@ -138,38 +137,27 @@ def check_names(rows: list[Row]) -> None:
 def check_folders(rows: list[Row], folders: Folders) -> None:
     """The folders that were taken for classes might be splits, batches or wrappers."""
     depth, inside = _first_difference([folders[row.file] for row in _training(rows)])
-    largest = max(inside, key=lambda name: inside[name].total())
-    own, everything = inside[largest], sum(each.total() for each in inside.values())
-    if len(own) > 1 and "" not in own and everything - own.total() < min(own.values()):
-        raise _two_readings(inside, own)
+    divided = [
+        subfolders for subfolders in inside.values() if len(subfolders) > 1 and "" not in subfolders
+    ]
+    are_numbered = len({re.sub(r"\d+", "", name) for name in inside}) == 1
+    if divided and (are_numbered or len(divided) < len(inside)):
+        raise _two_readings(inside, divided[0])
     for one, other in combinations([each for each in inside.values() if len(each) > 1][:100], 2):
         if len(shared := one.keys() & other.keys() - {""}) > 1:
             raise _two_readings(inside, shared)
     for name in inside:
         if (name != "train" and _is_only_a_split(name)) or re.fullmatch(CONTAINERS, name):
             raise UserError(f"is the folder {name} a class, as are {some(sorted(inside), 5)}?")
-    are_numbered = len({re.sub(r"\d+", "", name) for name in inside}) == 1
-    if (named := by_name(rows)) and are_numbered:
+    if named := by_name(rows):
         pairs = {(folders[row.file][depth:][:1], row.label) for row in _training(named)}
         names = {name for _, name in pairs}
-        if len(pairs) > len(names) > 1 and not any(map(str.isdigit, names)):
+        is_mixed = (
+            len(pairs) > len(names) if are_numbered else len(pairs) == len(names) * len(inside)
+        )
+        if is_mixed and len(names) > 1 and not any(map(str.isdigit, names)):
             raise _two_readings(inside, names)
 
 
 def _two_readings(one: Iterable[str], other: Iterable[str]) -> UserError:
     return UserError(f"are the classes {some(sorted(one), 5)}, or {some(sorted(other), 5)}?")
-
-
-def check_masks(top: Path, rows: list[Row]) -> None:
-    """Pictures that differ only in their suffix, or in a word such as mask, come in pairs."""
-    first: dict[str, Path] = {}
-    used, pairs = [row.file.relative_to(top) for row in rows if row.label], []
-    for file in used:
-        words = re.split(r"[-_ ./]", file.with_suffix("").as_posix().lower())
-        key = " ".join(word for word in words if not re.fullmatch(f"{MASKS}|{CONTAINERS}", word))
-        if (other := first.setdefault(key, file)) != file:
-            pairs.append(f"{other} and {file}")
-    if len(pairs) > len(used) / 10:
-        raise UserError(
-            f"{len(pairs):,} pictures have a twin, such as {pairs[0]}. Is one a mask of the other?"
-        )

@@ -1,7 +1,7 @@
 """Read somebody's own table of pictures into rows, whatever its columns are called."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from fashionlab.data.classes import identity
 from fashionlab.data.columns import LABEL_HEADERS, counts_rows, is_index
 from fashionlab.data.csv_file import MISSING
 from fashionlab.data.picture_table import Row, path_in, split_in, split_of
-from fashionlab.errors import UserError
+from fashionlab.errors import UserError, note
 from fashionlab.text import some
 
 CLASS_HEADERS = *LABEL_HEADERS, "category", "class_name", "class_id", "classid", "species", "breed"
@@ -51,8 +51,8 @@ def _key(parts: tuple[str, ...]) -> str:
     return name.lstrip("0") or "0" if name.isdigit() else name
 
 
-def read(table: Path, index: Index) -> list[Row]:
-    """A row whose picture is missing has the path that the table gives."""
+def read(table: Path, index: Index, guesses: dict[Path, str]) -> list[Row]:
+    """`guesses` are labels from folders or names. A missing picture keeps the table's path."""
     if picture_table.is_ours(table):
         return picture_table.read(table)
     lines = picture_table.cells(table)
@@ -65,8 +65,8 @@ def read(table: Path, index: Index) -> list[Row]:
     ]
     header = [name.lower() for name in top[0]] if top else [""] * len(lines[0])
     if first is None:
-        kind = UserError if set(header) & set(CLASS_HEADERS) else NoLabelsError
-        raise kind(f"{table} names none of the pictures.")
+        is_meant_to = set(header) & set(CLASS_HEADERS) and len(lines) > len(guesses) / 2
+        raise (UserError if is_meant_to else NoLabelsError)(f"{table} names none of the pictures.")
     body = [line for line in lines[lines.index(top[0]) + 1 if top else 0 :] if line[file_at]]
 
     columns = {at: [line[at] for line in body] for at in range(len(header)) if at != file_at}
@@ -75,7 +75,8 @@ def read(table: Path, index: Index) -> list[Row]:
         splits = [split_of(cell, table) for cell in columns.pop(split_at)]
     if "group" in header and len(columns) > 1:
         groups = columns.pop(header.index("group"), groups)
-    labels = _labels(table, top[0] if top else header, columns) or [""] * len(body)
+    guessed = [guesses.get((index.find(table, line[file_at]) or [table])[0], "") for line in body]
+    labels = _labels(table, top[0] if top else header, columns, guessed) or [""] * len(body)
     rows = []
     for line, label, split, group in zip(body, labels, splits, groups, strict=True):
         label = "" if label.lower() in MISSING else label
@@ -128,20 +129,37 @@ def _file(table: Path, name: str, label: str, split: str, index: Index) -> Path:
     return files[0]
 
 
-def _labels(table: Path, header: list[str], columns: dict[int, list[str]]) -> list[str]:
-    """From the column that is named for them, the only other one, or a 0 or 1 for each class."""
-    for name in CLASS_HEADERS:
-        for at in columns:
-            if header[at].lower() == name:
-                return columns[at]
-    columns = {at: c for at, c in columns.items() if any(c) and not is_index(header[at].lower(), c)}
-    if len(columns) < 2:
-        return next(iter(columns.values()), [])
-    if not all(header[at] and set(c) <= {"0", "1", "0.0", "1.0"} for at, c in columns.items()):
-        raise NoLabelsError(
+def _labels(
+    table: Path, header: list[str], columns: dict[int, list[str]], guessed: list[str]
+) -> list[str]:
+    """From the column that is named for them, the only one that could be, or one-hot columns."""
+    named = [at for name in CLASS_HEADERS for at in columns if header[at].lower() == name]
+    others = {at: c for at, c in columns.items() if any(c) and not is_index(header[at].lower(), c)}
+    is_one_hot = all(header[at] and set(c) <= {"0", "1", "0.0", "1.0"} for at, c in others.items())
+    if not named and len(others) > 1 and is_one_hot:
+        return _one_hot(table, header, others)
+    varying = [at for at in others if len(set(others[at])) > 1]
+    agreeing = [at for at in varying if all(guessed) and are_alike(others[at], guessed)]
+    chosen = named[:1] or agreeing[:1] or varying or (list(others) if len(others) == 1 else [])
+    if len(chosen) > 1:
+        raise UserError(
             f"{table}: cannot tell which column holds the labels: "
-            f"{some([header[at] or str(at + 1) for at in columns], 5)}. Name that one 'label'."
+            f"{some([header[at] or str(at + 1) for at in chosen], 5)}. Name that one 'label'."
         )
+    if chosen and (unused := [header[at] for at in varying if header[at] and at not in chosen]):
+        note(
+            f"{table.name}: not using {some(unused, 5)}. A column 'split' or 'group' would be used."
+        )
+    return columns[chosen[0]] if chosen else []
+
+
+def are_alike(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether two lists of labels make the same classes, in whatever words."""
+    ours, theirs = (list(map(identity, labels)) for labels in (one, other))
+    return len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs))
+
+
+def _one_hot(table: Path, header: list[str], columns: dict[int, list[str]]) -> list[str]:
     labels = []
     for marks in zip(*columns.values(), strict=True):
         marked = [header[at] for at, mark in zip(columns, marks, strict=True) if float(mark)]

@@ -1,11 +1,12 @@
 """Fill in the table of pictures, from a folder or from a CSV. Every file is accounted for."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
-from fashionlab.data import classes, finding, folders, label_tables, picture_table
+from fashionlab.data import classes, finding, folders, label_tables, masks, picture_table
 from fashionlab.data.classes import identity
 from fashionlab.data.files import MAX_FILES, DataFile, Disk
 from fashionlab.data.label_tables import Index, NoLabelsError
@@ -51,11 +52,11 @@ def of_table(table: Path) -> Layout:
     layout, listing = Layout(table.parent, Disk()), table.with_name(classes.LISTING)
     layout.listing = DataFile(listing) if listing.is_file() else None
     layout.is_own_table = picture_table.is_ours(table)
-    rows = label_tables.read(table, Index(lambda: _pictures(_files(table.parent))))
+    rows = label_tables.read(table, Index(lambda: _pictures(_files(table.parent))), {})
     if len(rows) > MAX_FILES:
         raise UserError(f"{table} is past the limit of {MAX_FILES:,} files. Use a part of them.")
     rows = [row._replace(file=layout.disk.file(row.file)) for row in rows]
-    layout.rows = list(_present(table.name, rows).values())
+    layout.rows = list(_existing(table.name, rows).values())
     return layout
 
 
@@ -111,45 +112,42 @@ def _guess(layout: Layout, files: list[Path]) -> None:
     ]
     layout.rows = rows = folders.with_splits(rows, places)
     placed = folders.by_folder(rows, places)
-    layout.rows = (guessed := placed or folders.by_name(rows)) or rows
+    layout.rows = placed or folders.by_name(rows) or rows
 
-    listed, used = _listed(files, pictures, is_needed=not guessed)
+    listed, used = _listed(files, {row.file: row.label for row in layout.rows})
     others = set(files) - {*pictures, *used, layout.listing and layout.listing.path}
     if names := sorted(str(file.relative_to(top)) for file in others):
-        note(f"Not used, being neither pictures nor their labels: {some(names, 3)}.")
-    layout.rows = _joined(layout.rows, listed)
+        note(f"Not used, being no pictures and giving no labels: {some(names, 3)}.")
+    layout.rows = _with_tables(layout.rows, listed)
     if not any(row.label for row in listed.values()):  # else a table has confirmed the guess
         if placed:
             folders.check_folders(rows, places)
-        elif guessed:
+        elif any(row.label for row in layout.rows):
             folders.check_names(layout.rows)
-    folders.check_masks(top, [row for row in layout.rows if row.file not in listed])
+    masks.check([row for row in layout.rows if row.label and row.file not in listed])
 
 
-def _listed(
-    files: list[Path], pictures: list[Path], is_needed: bool
-) -> tuple[dict[Path, Row], list[Path]]:
+def _listed(files: list[Path], guesses: dict[Path, str]) -> tuple[dict[Path, Row], list[Path]]:
     """What the tables say of each picture, and which tables say anything."""
-    index, stems = Index(lambda: pictures), {*pictures, *(p.with_suffix("") for p in pictures)}
-    rows, used, failure = [], [], None
+    index, stems = Index(lambda: list(guesses)), {*guesses, *(p.with_suffix("") for p in guesses)}
+    found: dict[Path, list[Row]] = {}
     for table in (file for file in files if file.suffix.lower() in (".csv", ".tsv")):
         # One with a picture's name is about that picture. A sample submission's labels are made
         # up, and those that `predict` wrote are guesses.
-        is_made_up = "submission" in table.name.lower() or is_marked(table, ANSWERS_MARK)
-        if is_made_up or table.with_suffix("") in stems:
-            continue
-        try:
-            rows += label_tables.read(table, index)
-            used.append(table)
-        except NoLabelsError as error:
-            failure = error
-    if failure and is_needed and not any(row.label for row in rows):
-        raise failure
-    listed = _present(some([table.name for table in used], 3), rows)
-    return listed, used
+        is_made_up = re.search("submi|sample.?sub", table.name.lower()) or is_marked(
+            table, ANSWERS_MARK
+        )
+        if not is_made_up and table.with_suffix("") not in stems:
+            with suppress(NoLabelsError):
+                found[table] = label_tables.read(table, index, guesses)
+    words = {table.name: {row.label for row in rows} - {""} for table, rows in found.items()}
+    for one, other in pairwise(name for name in words if len(words[name]) > 1):
+        if not words[one] & words[other]:
+            raise UserError(f"{one} and {other} have no class in common. Name one with --data.")
+    return _existing(some(list(words), 3), list(chain(*found.values()))), list(found)
 
 
-def _present(tables: str, rows: list[Row]) -> dict[Path, Row]:
+def _existing(tables: str, rows: list[Row]) -> dict[Path, Row]:
     """One row for each picture that exists."""
     found: dict[Path, Row] = {}
     labels, missing = {row.label for row in rows}, []
@@ -157,7 +155,7 @@ def _present(tables: str, rows: list[Row]) -> dict[Path, Row]:
         whole = re.sub(r"\.0+$", "", row.label)  # a column of numbers may have both 1 and 1.0
         row = row._replace(label=whole) if whole in labels else row
         if row.file.is_file():
-            found[row.file] = _agreed(found.get(row.file, row), row, f"{tables} lists")
+            found[row.file] = _merged_row(found.get(row.file, row), row, f"{tables} lists")
         else:
             missing.append(row)
     if missing:
@@ -170,7 +168,7 @@ def _present(tables: str, rows: list[Row]) -> dict[Path, Row]:
     return found
 
 
-def _agreed(one: Row, other: Row, sources: str) -> Row:
+def _merged_row(one: Row, other: Row, sources: str) -> Row:
     """What either says of a picture. They may not contradict each other."""
     for ours, theirs in zip(one[1:], other[1:], strict=True):
         if ours and theirs and identity(str(ours)) != identity(str(theirs)):
@@ -180,14 +178,14 @@ def _agreed(one: Row, other: Row, sources: str) -> Row:
     )
 
 
-def _joined(rows: list[Row], listed: dict[Path, Row]) -> list[Row]:
+def _with_tables(rows: list[Row], listed: dict[Path, Row]) -> list[Row]:
     """The guesses and the tables as one. A table may have other words for the same classes."""
     both = [(row.label, listed[row.file].label) for row in rows if row.file in listed]
     pairs = {(ours, theirs) for ours, theirs in both if ours and theirs}
     ours, theirs = ({identity(pair[side]) for pair in pairs} for side in (0, 1))
     renamed = {}
     if pairs and not ours & theirs:
-        if not len(pairs) == len(ours) == len(theirs):
+        if not label_tables.are_alike(*zip(*pairs, strict=True)):
             raise UserError(
                 f"by their folders or names, the classes are {some(sorted(ours), 4)}, but a table "
                 f"says {some(sorted(theirs), 4)}. To go by the table, name it with --data."
@@ -201,5 +199,5 @@ def _joined(rows: list[Row], listed: dict[Path, Row]) -> list[Row]:
             # A folder called train may hold the pictures of every split.
             row = row._replace(split="") if row.split == "train" and other.split else row
             other = other._replace(label=renamed.get(other.label, other.label))
-        joined.append(_agreed(row, other, "its folder and a table give"))
+        joined.append(_merged_row(row, other, "its folder and a table give"))
     return joined

@@ -74,10 +74,10 @@ def cells(table: Path) -> list[list[str]]:
 
 
 def is_ours(table: Path) -> bool:
-    """Whether its header is the one that `write` gives."""
+    """Whether it has the columns that `write` gives, in any order and perhaps among others."""
     with suppress(OSError), table.open("rb") as stream:
-        line = stream.read(200).replace(b"\0", b"").splitlines()[:1]
-        return re.findall(rb"\w+", b"".join(line).lower()) == [n.encode() for n in Row._fields]
+        line = b"".join(stream.read(1000).replace(b"\0", b"").splitlines()[:1])
+        return set(Row._fields) <= set(re.findall(r"\w+", line.lower().decode("ascii", "ignore")))
     return False
 
 
@@ -86,13 +86,17 @@ def path_in(table: Path, cell: str) -> Path:
 
 
 def read(table: Path) -> list[Row]:
-    """A table with our header, as it stands."""
+    """A table with our columns, as it stands."""
     table, rows = table.parent.resolve() / table.name, []
-    for file, label, split, group, *surplus in (line + [""] * 4 for line in cells(table)[1:]):
-        if any(surplus):
-            raise UserError(
-                f"{table}: the row of {file} has too many cells. Quote any with a comma."
-            )
+    header, *lines = cells(table)
+    header = [name.lower() for name in header]
+    if missing := [name for name in Row._fields if name not in header]:
+        raise UserError(f"{table} has no column {missing[0]!r}.")
+    width = max(at for at, name in enumerate(header) if name) + 1
+    for line in lines:
+        file, label, split, group = (line[header.index(name)] for name in Row._fields)
+        if any(line[width:]):
+            raise UserError(f"{table}: the row of {file} is too long. Quote a cell with a comma.")
         label, group = map(spreadsheet.name_in, (label, "" if group.lower() in MISSING else group))
         rows.append(Row(path_in(table, file), label, split_of(split, table), group))
     return rows

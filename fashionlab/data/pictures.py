@@ -76,7 +76,10 @@ def _chosen(layout: Layout) -> list[Row]:
             raise UserError(f"{strays[0].file}: {strays[0].label} is a class of the test set only.")
         training = {row.group for row in rows if row.group}
         if shared := sorted({row.group for row in labelled} & training):
-            raise UserError(f"group {some(shared, 3)} is in both train and {split}. Choose one.")
+            raise UserError(
+                f"group {some(shared, 3)} is in both train and {split}. "
+                "Choose one, or empty the group column."
+            )
         rows += labelled
         if split != "test":
             note(f"The validation pictures ({_places(layout, labelled)}) serve as the test set.")

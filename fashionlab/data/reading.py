@@ -89,7 +89,7 @@ def locate(place: Path) -> Dataset | Layout:
     except NoClassesError as error:
         start = failure or f"{place} lacks {_lacking(files)}."
         failure = NoClassesError(f"{start} {error.cause}", error.layout)
-    # A folder may only wrap the data. But left alone in one, a train.csv lacks its test.
+    # A folder may only wrap the data. A lone train.csv is refused, since its test is missing.
     inside = [path for path in place.glob("[!._]*") if not path.is_symlink()]
     with suppress(NoClassesError, NoPixelsError):
         if len(tables) == 1 and not (tables[0].name.endswith("sv") and split_in(tables[0].name)):

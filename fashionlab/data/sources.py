@@ -60,7 +60,7 @@ def encoder(features: str, device: str = "auto") -> Features:
     return Features(NETWORKS[features], device, allow_bfloat16=True)
 
 
-def split_in(path: Path, find_data: Callable[[], Dataset]) -> tuple[Split, Encoder]:
+def read_csv(path: Path, find_data: Callable[[], Dataset]) -> tuple[Split, Encoder]:
     """One more CSV, beside the data or at an absolute path, with the data's classes."""
     # Kaggle's two file names stand for the two splits, whichever source they come from.
     if str(path) in reading.CSV_NAMES:

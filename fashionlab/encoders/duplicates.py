@@ -17,8 +17,8 @@ from fashionlab.encoders.similarity import standardised
 
 VERSION = 3  # raise it when the verdict on any picture changes, since verdicts are cached
 SIZE, MARGIN = 32, 3
-# A set that varies by little more than this share of a row's squared length is a narrow subject,
-# in which different objects are alike too. There it lowers every cosine.
+# Added to each centred row's squared length, as a share of the usual one. It lowers the cosines
+# of a set that hardly varies, in which different objects are alike too.
 NOISE = 0.025
 HIGHEST_BAR = 0.965
 BLOCK = 250  # pictures compared with all the others at once, which keeps the memory small

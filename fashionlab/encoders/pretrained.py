@@ -29,7 +29,7 @@ class Pretrained:
     # Chosen on training photographs of clothes and of hand signs: docs/performance.md says how.
     same_group: float  # the cosine, about the set's mean, above which two photographs are one group
     copy: float  # the cosine above which a picture is a training picture, saved again
-    token: int = 0  # if not 0, strangers show best in this many unscaled features
+    token: int = 0  # the width of its class token, which alone is used to find strangers
     advice: str = ""
 
     def __str__(self) -> str:

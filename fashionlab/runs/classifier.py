@@ -63,7 +63,7 @@ class Classifier:
     title: str
     weights: Path
     run: Run | None = None  # None for bare weights
-    remark: str = ""  # on those
+    remark: str = ""  # what to say of bare weights
 
     def predict(self, pictures: Any) -> list[Prediction]:
         """One prediction for each path, Pillow image or array."""

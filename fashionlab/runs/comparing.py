@@ -37,7 +37,9 @@ class SeedGroup:
         """One run for each seed: a repeat is no independent sample."""
         by_seed = {str(run.record.settings.get("seed")): run for run in self.runs}
         # A script with a seed of its own gives the same weights whatever the recipe's.
-        return list({str(run.record.weights or seed): run for seed, run in by_seed.items()}.values())
+        return list(
+            {str(run.record.weights or seed): run for seed, run in by_seed.items()}.values()
+        )
 
     def accuracies(self, on_validation: bool) -> list[float]:
         records = [run.record for run in self.seeds]

@@ -51,6 +51,7 @@ def describe(
     data.rows_are_known = examples.rows is not None and is_whole_test
     if log.validation:
         data.validation_images = len(log.validation)
+        record.metrics.validation_accuracy = log.validate(result.model).validation_accuracy
         data.validation_groups = len(np.unique(log.validation.groups))
     record.settings["rows"] = _own_rows(examples, dataset)
     # `predict` can repeat no scaling but the encoder's.
@@ -125,8 +126,8 @@ def _built_in(outcome: Outcome, result: TestResult) -> str:
         key = "ovr" if outcome.calibration.one_vs_rest else "softmax"
     twin = adapting.spare(key, outcome.examples.X.shape[1], outcome.recipe.classes)
     if (
-        not weights.fit(twin, [result.state])
+        not weights.load_into(twin, [result.state])
         or result.probes.shape[1:] != outcome.examples.X.shape[1:]
     ):
         return ""
-    return key if networks.gives(twin, result.probes, result.probe_scores) else ""
+    return key if networks.reproduces(twin, result.probes, result.probe_scores) else ""

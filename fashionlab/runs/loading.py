@@ -108,9 +108,9 @@ def _check_answers(network: nn.Module, name: str, run: Run, encoder: Encoder) ->
         return
     X, scores = torch.from_numpy(inputs), torch.from_numpy(expected[: len(inputs)]).float()
     # One alone as well, since a picture's answer must not depend on those beside it.
-    if networks.gives(network, X, scores) and networks.gives(network, X[:1], scores[:1]):
+    if networks.reproduces(network, X, scores) and networks.reproduces(network, X[:1], scores[:1]):
         return
-    if not networks.gives(network, X[:1], score(network, X.clone())[:1]):
+    if not networks.reproduces(network, X[:1], score(network, X.clone())[:1]):
         raise UserError(
             f"{name} gives a picture other scores in another batch. In its forward, use fixed "
             "numbers in place of the batch's mean, and no dropout in eval mode. Then train again."
@@ -122,7 +122,7 @@ def _check_answers(network: nn.Module, name: str, run: Run, encoder: Encoder) ->
 
 
 def _fit(network: nn.Module, states: list[weights.State], path: Path) -> bool:
-    fits = weights.fit(network, states)
+    fits = weights.load_into(network, states)
     if fits and not networks.is_finite(network):
         raise UserError(f"{path} holds weights that are not finite. Train it again.")
     return fits

@@ -80,6 +80,7 @@ class Metrics(Struct):
     classes: list[ClassScores]
     confusion: list[list[int | float]]  # a group counts once, so a cell may be a fraction
     calibration_error: float | None = None
+    validation_accuracy: float | None = None  # of the model that was tested
 
 
 class Mistake(Struct):
@@ -146,7 +147,9 @@ class Record(Struct, kw_only=True):
 
     @property
     def validation_accuracy(self) -> float | None:
-        return self.history[self.best_epoch - 1].validation_accuracy if self.history else None
+        if self.code or not self.history:
+            return self.metrics.validation_accuracy
+        return self.history[self.best_epoch - 1].validation_accuracy  # runs before 0.4
 
     @property
     def title(self) -> str:

@@ -102,9 +102,9 @@ def kept(record: Record) -> str:
         return ""
     lowest = min(record.history, key=lambda epoch: epoch.validation_loss or 0)
     if not record.data.validation_images or lowest.epoch != best:
-        return f"The weights are those of the last epoch, {best}."
+        return f"Training ran for {ran} epoch(s)."
     sentence = f"The weights are those of epoch {best}, which had the lowest validation loss."
-    if ran != record.settings.get("epochs"):
+    if ran < (record.settings.get("epochs") or 0):
         sentence += f" Stopped early, after epoch {ran}."
     return sentence
 

@@ -62,7 +62,7 @@ def _states_in(found: Any) -> Iterator[State]:
             yield from _states_in(value)
 
 
-def fit(network: nn.Module, states: list[State]) -> bool:
+def load_into(network: nn.Module, states: list[State]) -> bool:
     """Load the first that has this network's weights, under whatever prefix. False if none has."""
     names = list(network.state_dict())
     short = list(_unprefixed(network.state_dict()))

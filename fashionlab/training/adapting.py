@@ -77,7 +77,9 @@ def build(factory: ModelFactory, inputs: int, classes: int) -> nn.Module:
         )
     network = _call(factory, inputs, classes)
     with torch.random.fork_rng(devices=[]):
-        trial = copy.deepcopy(network)  # trying the network itself would move its batch norm
+        trial = _call(factory, inputs, classes)  # trying the first would move its batch norm
+        if set(trial.modules()) & set(network.modules()):
+            trial = copy.deepcopy(trial)
         shape = _input_shape(trial, inputs)
         softmax_in = _check_output(Adapter(trial, shape, set()), inputs, classes, name_of(factory))
     if shape == (inputs,) and not softmax_in and next(trial.parameters()).dtype == torch.float32:

@@ -45,7 +45,9 @@ class OptimizerFacts(Struct):
 
     def __str__(self) -> str:
         groups = [
-            ", ".join(f"{key}={short(value)}" for key, value in group.items() if value)
+            ", ".join(
+                f"{key}={short(value)}" for key, value in group.items() if value or key == "lr"
+            )
             for group in self.groups
         ]
         return f"{self.name}({'; '.join(groups)})"

@@ -32,8 +32,9 @@ class Log:
         self.history: list[Epoch] = []
         self.optimizers: list[OptimizerFacts] = []
         self.best_epoch, self.diverged = 0, False
+        self.returned: Epoch | None = None  # the figures of weights that are no epoch's
         self.last_epoch: Report | None = None
-        self.skips_learned = False  # Batches says so
+        self.skips_learned = False  # set by Batches, if its sampler does
         self._batches: list[Report] = []
         self._merged: list[Report] = []
         self._best_weights: networks.State = {}
@@ -72,25 +73,24 @@ class Log:
                 model.load_state_dict(self._best_weights)
             else:
                 print("These are not the last epoch's weights, so they are kept as returned.")
-                self.best_epoch = len(self.history)
-                self._validate(self.history[-1], model)
+                self.best_epoch, self.returned = 0, self.validate(model)
         self.diverged = self.diverged or not networks.is_finite(model)
         self._batches, self._merged, self.last_epoch = [], [], None
         self._best_weights, self._last_weights = {}, {}
 
     @property
     def best(self) -> Epoch:
-        return self.history[self.best_epoch - 1]
+        return self.returned or self.history[self.best_epoch - 1]
 
     def _note(self, optimizer: OptimizerFacts) -> None:
         known = [(each.name, len(each.groups)) for each in self.optimizers]
         if (optimizer.name, len(optimizer.groups)) not in known:
             self.optimizers.append(optimizer)
-            print(f"Optimizer: {optimizer}")
+            print(f"Optimizer, as this epoch ends: {optimizer}")
 
     def _close(self, epoch: Epoch, model: nn.Module) -> None:
         if self.validation:
-            self._validate(epoch, model)
+            self.validate(model, epoch)
             # A copy, since state_dict() shares its memory with the weights that go on changing.
             self._last_weights = copy.deepcopy(model.state_dict())
         self.history.append(epoch)
@@ -101,8 +101,9 @@ class Log:
         if not self.validation or epoch.epoch <= 1 or is_lower:
             self.best_epoch, self._best_weights = epoch.epoch, self._last_weights
 
-    def _validate(self, epoch: Epoch, model: nn.Module) -> None:
+    def validate(self, model: nn.Module, epoch: Epoch | None = None) -> Epoch:
         assert self.validation
+        epoch = epoch or Epoch(0, None, None)
         y, weights = self.validation.y, self.validation.weights.double()
         scores = score(model, self.validation.X).to(y.device)
         # A group counts once. A loss takes no weights, so rows of equal weight go in together.
@@ -114,6 +115,7 @@ class Log:
         right = (scores.argmax(dim=1) == y).cpu()
         epoch.validation_loss = total / float(weights.sum())
         epoch.validation_accuracy = float(weights[right].sum() / weights.sum())
+        return epoch
 
 
 def _merge(reports: list[Report]) -> Report:

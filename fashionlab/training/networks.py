@@ -19,7 +19,7 @@ def is_finite(network: nn.Module) -> bool:
     return learned and not any(values.isnan().any() for values in network.buffers())
 
 
-def gives(network: nn.Module, X: Tensor, scores: Tensor) -> bool:
+def reproduces(network: nn.Module, X: Tensor, scores: Tensor) -> bool:
     """Whether it gives these scores, but for the rounding in which processors and GPUs differ."""
     ours = score(network, X)
     rounding = max(0.003, 4 * torch.finfo(next(network.parameters()).dtype).eps)

@@ -128,7 +128,7 @@ SMOOTHED = partial(functional.cross_entropy, label_smoothing=0.1)
 CNN = Recipe(
     name="cnn",
     model="cnn",
-    epochs=10,
+    epochs=8,
     batch_size=256,
     lr=0.035,
     weight_decay=0.05,
@@ -191,7 +191,7 @@ RECIPES = [
         CNN,
         name="cnn-long",
         model="six-way-wide-cnn",
-        epochs=48,
+        epochs=38,
         lr=0.02,
         augment=Augment(shift=1, distort=0.1),
     ),

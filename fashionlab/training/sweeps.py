@@ -47,9 +47,11 @@ def _settings(log: Log) -> dict[str, Any]:
     settings["decay"] = settings.pop("weight_decay")
     del settings["train_size"]
     for optimizer in log.optimizers[:1]:
+        for number, group in enumerate(optimizer.groups, 1):
+            # A scheduler keeps the rate that it was given under one of the first two keys.
+            rate = group.get("max_lr") or group.get("initial_lr") or group.get("lr") or 0
+            settings["lr" if number == 1 else f"group {number}'s lr"] = rate
         group = optimizer.groups[0]
-        # A scheduler keeps the rate that it was given under one of the first two keys.
-        settings["lr"] = group.get("max_lr") or group.get("initial_lr") or group.get("lr") or 0
         settings["decay"] = group.get("weight_decay", 0)
         settings["optimizer"] = "Nesterov SGD" if group.get("nesterov") else optimizer.name
     return settings
@@ -58,11 +60,11 @@ def _settings(log: Log) -> dict[str, Any]:
 def _names(settings: list[dict[str, Any]], has_sizes: bool) -> list[str]:
     """What differs. Candidates that would read the same are numbered."""
     order = dict.fromkeys(["model", "optimizer", *settings[0]])
-    varying = [key for key in order if any(own[key] != settings[0][key] for own in settings)]
+    varying = [key for key in order if any(own.get(key) != settings[0][key] for own in settings)]
     names = []
     for own in settings:
         words = [
-            own[key] if key in ("model", "optimizer") else f"{key} {short(own[key])}"
+            own[key] if key in ("model", "optimizer") else f"{key} {short(own.get(key))}"
             for key in varying or ["lr"]
         ]
         names.append(", ".join(words))

@@ -173,6 +173,10 @@ def test_what_is_sent_holds_no_path_and_no_users_name(home, monkeypatch):
     shutil.copy(data / "3" / "3.png", data / "4" / "again.png")  # for a warning that names files
     script = edited(TRAIN, home, "SEED = 42", f"MINE = {str(home / 'secret')!r}\nSEED = 42")
     (home / "notes.md").write_text("My diary")
+    (home / "random.py").write_text("# My diary, which shares a loaded module's name")
+    (home / "keys.py").write_text("KEY = 'diary'")
+    edited(script, home, "import data_prep", "import data_prep, keys")
+    monkeypatch.syspath_prepend(home)
     for name in ("a", "b"):
         run(script, "--data", data, "--epochs", 1, "--output", home / name)
     monkeypatch.setattr("fashionlab.cli.report.OUTPUT_DIR", home / "outputs")
@@ -185,6 +189,7 @@ def test_what_is_sent_holds_no_path_and_no_users_name(home, monkeypatch):
     for text in (*pages, " ".join(drawn)):
         assert not re.search(f"{home.name}|{home.parent.name}|{re.escape(str(ROOT))}|diary", text)
     assert "Softmax regression" in " ".join(drawn)
+    assert list(record(home / "a")["code"]) == ["train_multiclass.py", "keys.py"]
     assert "<td>4/again.png</td>" in pages[1].replace(' class="long"', "")
     assert "Weakest classes" in pages[1]
 

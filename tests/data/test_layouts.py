@@ -127,7 +127,7 @@ def test_labels_in_a_table(header, tables, tmp_path):
         (["train/{name}/{n}.png", "test/{name}s/{n}.png"], "", "hats is a class of the test set"),
         (["{name}.{n}.png"], "file,author\nhat.0.png,Ann\nhat.2.png,Bob", "a table says ann, bob"),
         (["{n}.png"], "file,a,b\n0.png,1,1\n1.png,1,1", "several classes"),
-        (["{n}.png"], "file,a,b\n0.png,x,y\n1.png,x,z", "cannot tell which column"),
+        (["{n}.png"], "file,a,b\n0.png,x,y\n1.png,w,z", "cannot tell which column"),
         (["{n}.png"], "file,label\n0.png,x\n0.png,y", "both as x and as y"),
         (["{name}/{n}.png"], "file,label\n0.png,red\n2.png,blue", "a table says blue, red"),
     ],

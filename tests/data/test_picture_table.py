@@ -1,11 +1,13 @@
 """The one table of pictures: written, corrected and handed back; and guesses that must stop."""
 
 import csv
+import re
 import shutil
 import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import PREPARE, TRAIN, dataset_of, digits, record, run, save
 
@@ -22,6 +24,7 @@ def lay_out(top, pattern, header=None, line=None, kinds=KINDS):
         {"n": n, "k": n % 3, "kind": kinds[n % 3], "m": n // 3, "half": n % 2} for n in range(30)
     ]
     for each in words:
+        each["who"] = ("anna", "ben")[each["half"]]
         save(top / pattern.format(**each), IMAGES[each["n"]])
     if header:
         lines = [line(**each) if callable(line) else line.format(**each) for each in words]
@@ -146,21 +149,26 @@ def test_one_and_one_point_zero_and_a_numbered_list(tmp_path):
         (("{kind}/{n}.png", "file,label", "other{n}.png,{kind}"), "names none"),
         (("{n}.png", "file,label,split", "{n}.png,{kind},fold{half}"), "the split 'fold0'"),
         (("part{half}/{kind}/{n}.png",), "or mildew, rust, well"),
+        (("{who}/{kind}_{n}.png",), "or mildew, rust, well"),
+        (("{kind}/{n}.png", None, None, ("set1/cats", "set1/dogs", "set2/cat")), "or cats, dogs"),
+        (("part{half}/{n}.png", "id,dx,age", "{n},{kind},{m}"), "which column"),
         (("day {half}/{kind}_{n}.png",), "or mildew, rust, well"),
         (
             ("{kind}/{n}.png", None, None, ("bus", "train/steam", "train/diesel")),
-            "class or a split",
+            "or diesel, steam",
         ),
         (("{kind}/{n}.png", None, None, ("cat", "dog", "Validation_Images")), "a class"),
         (("{kind}_{n}.png", None, None, ("phone_12", "phone_13", "tablet_7")), "or phone_12"),
         (("{kind}", None, None, ("a/{}.jpg", "a/{}.png", "b/{}.png")), "mask"),
-        (("{kind}", None, None, ("a/{}.png", "a/{}_mask.png", "b/{}.png")), "mask"),
+        (("{kind}", None, None, ("a/{}.png", "a/{}-d.png", "b/{}.png")), "mask"),
+        (("{kind}", None, None, ("a/{}.png", "a_truth/{}.png", "b/{}.png")), "mask"),
     ],
 )
 def test_two_readings_stop_with_the_cause_and_can_still_be_listed(case, cause, tmp_path):
     if case[0] == "{kind}":
         for n in range(30):
-            save(tmp_path / "data" / case[3][n % 3].format(n // 3), IMAGES[n])
+            picture = np.uint8(IMAGES[n] > 99) * 255 if n % 3 == 1 else IMAGES[n]
+            save(tmp_path / "data" / case[3][n % 3].format(n // 3), picture)
     else:
         lay_out(tmp_path / "data", *case)
     with pytest.raises(UserError, match=f"{cause}.*--list FILE.csv"):
@@ -204,3 +212,29 @@ def test_a_zips_true_names(name, encoding, separator, tmp_path):
     old, new = (f"{separator}{each}{separator}".encode(encoding) for each in (stand_in, name))
     path.write_bytes(path.read_bytes().replace(old, new))
     assert_right(dataset_of(str(path)), (name, "b", "c"))
+
+
+def test_the_table_may_gain_columns_and_lose_rows_in_pandas(tmp_path):
+    listed(lay_out(tmp_path, "{kind}/{n}.png"), table := tmp_path / "labels.csv")
+    frame = pd.read_csv(table).assign(notes="seen", split=None)[3:]
+    frame[frame.columns[::-1]].to_csv(table)
+    assert_right(dataset := dataset_of(str(tmp_path)))
+    assert len(dataset.train) == 27
+
+
+def test_tables_beside_the_classes(tmp_path, capsys):
+    lay_out(tmp_path, "{kind}/{n}.png", "id,patient,dx", "{n},{m},{k}", ("face", "face_mask", "x"))
+    (tmp_path / "class_dict.csv").write_text("class_index,class\nA,face\nB,x")
+    assert_right(dataset_of(str(tmp_path)), ("face", "face_mask", "x"))
+    assert re.search("not using patient.*class_dict.csv", capsys.readouterr().err, re.DOTALL)
+
+
+def test_a_legend_is_no_table_of_pictures_and_a_name_may_be_a_split(tmp_path):
+    lay_out(tmp_path / "a", "{n}.png", "id,label", lambda n, k, **_: f"{n},{k}" * (n > 2))
+    (tmp_path / "a" / "map.csv").write_text("id,name\n0,rust\n1,mildew\n2,well")
+    with pytest.raises(UserError, match="no class in common"):
+        dataset_of(str(tmp_path / "a"))
+    lay_out(tmp_path / "b", "Train_{n}.png", "image_id,dx", "Train_{n},{kind}")
+    for n in range(3):
+        save(tmp_path / "b" / f"Test_{n}.png", IMAGES[50 + n])
+    assert_right(dataset_of(str(tmp_path / "b")))

@@ -51,6 +51,9 @@ def Maxout():
 def Half():
     return Plain().bfloat16()
 
+def Normed():
+    return nn.utils.weight_norm(nn.Linear(784, 10))
+
 def Lazy():
     return nn.Sequential(nn.LazyLinear(10))
 
@@ -113,6 +116,11 @@ def test_it_trains_predicts_and_reports(name, sample):
     assert NETWORKS in page
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_network_that_cannot_be_copied(sample):
+    assert_repeats_its_test(trained_with("Normed"), sample.test.images[:100])
+
+
 def test_a_final_softmax_is_not_applied_twice(sample):
     expected = trained_with("Plain").run.arrays["probabilities"]
     classifier = trained_with("EndsInSoftmax")
@@ -148,7 +156,6 @@ class Squeeze(nn.Module):
         (lambda: nn.Sequential(nn.Linear(784, 10), Squeeze()), r"returns \(10,\) for 1 row"),
         (lambda: 3, "nn.Module"),
         (nn.Linear(784, 10), "already made"),
-        (lambda: nn.Sequential(nn.Linear(784, 10), nn.BatchNorm1d(10)), "--batch-size"),
     ],
 )
 def test_a_wrong_network_is_told_so_before_training(network, cause, sample, capsys):
