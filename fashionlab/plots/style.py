@@ -72,9 +72,11 @@ def distinct(names: Sequence[str], most: int) -> list[str]:
     for text in [text for text, times in Counter(short).items() if times > 1]:
         alike = [at for at, each in enumerate(short) if each == text]
         columns = enumerate(zip_longest(*(names[at] for at in alike)))
-        start = max(next((at for at, letters in columns if len(set(letters)) > 1), 0) - 3, 0)
+        start = max(next((at for at, letters in columns if len(set(letters)) > 1), 0) - 1, 0)
         for at in alike:  # from just before they differ
-            short[at] = plain(f"…{names[at][start : start + most]}", most)
+            ends = range(start + most, start, -1)
+            parts = (f"…{names[at][start:end]}{'…' * (end < len(names[at]))}" for end in ends)
+            short[at] = plain(next((part for part in parts if _width(part) <= most), "…"))
     return [
         s if short.count(s) == 1 else plain(f"{at} {names[at]}", most) for at, s in enumerate(short)
     ]

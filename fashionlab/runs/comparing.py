@@ -15,6 +15,7 @@ from fashionlab.runs import reporting
 from fashionlab.runs.folder import Run
 from fashionlab.runs.record import Record
 from fashionlab.text import Cells, decimals, percent, places
+from fashionlab.training.history import short
 
 
 @dataclass(frozen=True)
@@ -209,13 +210,17 @@ def _setup(record: Record) -> dict[str, str]:
         "recipe": record.recipe,
         **record.settings,
         **{f"--{name.replace('_', '-')}": value for name, value in record.flags.items()},
-        "ran": " then ".join(map(str, record.optimizers)) or None,
+        "ran": " then ".join(optimizer.name for optimizer in record.optimizers) or None,
         "images": f"{sum(record.data.train_counts):,}",
         "data": f"{record.data.fingerprint} {record.class_names}",
         "scaling": record.input.scaling,
         "features": record.input.features.partition(" ")[0] or None,
         "package": record.package,
     }
+    groups = [group for optimizer in record.optimizers for group in optimizer.groups]
+    for number, group in enumerate(groups, 1):
+        whose = "optimizer's" if len(groups) == 1 else f"group {number}'s"
+        setup |= {f"{whose} {key}": short(value) for key, value in group.items() if value}
     return {n: str(v) for n, v in setup.items() if n not in ("seed", "--seed") and v is not None}
 
 
