@@ -20,7 +20,7 @@ from fashionlab.arrays import PIXELS
 from fashionlab.data.dataset import Dataset
 from fashionlab.errors import UserError
 from fashionlab.models import FEWER_VIEWS, MODELS, score
-from fashionlab.training import adapting, sweeps
+from fashionlab.training import adapting, networks, sweeps
 from fashionlab.training.augment import Augment
 from fashionlab.training.calibration import Calibration, one_vs_rest_loss
 from fashionlab.training.examples import Examples
@@ -29,6 +29,7 @@ from fashionlab.training.outcome import Outcome
 from fashionlab.training.recipes import Recipe
 
 USUAL_VALIDATION = 0.1
+SMALL_BATCH = 128
 ENOUGH_TO_FIT = 500  # validation rows, for a temperature
 
 type Train = Callable[[Recipe, Tensor, Tensor, Log], nn.Module]
@@ -92,8 +93,12 @@ def _train_each(train: Train, recipes: list[Recipe], examples: Examples) -> dict
             recipe = replace(recipe, train_size=len(training))
         if not recipe.train_size or recipe not in [log.recipe for log in logs.values()]:
             logs[at] = Log(recipe, training.first(recipe.train_size, seed), validation)
-            _check_network(logs[at])
-    return {at: _train_one(train, log, examples) for at, log in logs.items()}
+    threads = {at: _threads_for(log) for at, log in logs.items()}  # finds a wrong network early
+    outcomes = {}
+    for at, log in logs.items():
+        with devices.threads(threads[at]):
+            outcomes[at] = _train_one(train, log, examples)
+    return outcomes
 
 
 def _train_one(train: Train, log: Log, examples: Examples) -> Outcome:
@@ -169,9 +174,11 @@ def _suited(recipe: Recipe, examples: Examples) -> Recipe:
     return replace(recipe, model=model, augment=augment, loss=loss, **changes)
 
 
-def _check_network(log: Log) -> None:
-    """Find a wrong network before any candidate has spent time."""
+def _threads_for(log: Log) -> int:
+    """One linear layer on small batches is faster on a single thread."""
     recipe = log.recipe
     network = adapting.spare(recipe.model, log.training.X.shape[1], recipe.classes)
     if isinstance(network, adapting.Adapter):
         print(network.describe())
+    is_small = min(recipe.batch_size, len(log.training)) < SMALL_BATCH
+    return 1 if is_small and networks.only_matrix(network) is not None else torch.get_num_threads()

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import functools
+import gc
 import importlib.util
 import os
 import platform
@@ -24,6 +25,7 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
     @functools.wraps(main)
     def run() -> None:
         _keep_freed_memory()
+        _freeze_libraries()
         _drop_missing_backend()
         output: Any = SafeStream(sys.stdout)
         errors: Any = SafeStream(sys.stderr)
@@ -33,6 +35,7 @@ def command(main: Callable[[], None]) -> Callable[[], None]:
             except (Exception, KeyboardInterrupt) as error:
                 _exit_if_expected(error)
                 raise  # a slip in the code, for which a traceback is the best help
+        _freeze_libraries()  # with those that `main` imported
 
     return run
 
@@ -43,6 +46,13 @@ def _keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
+
+
+def _freeze_libraries() -> None:
+    """Keep the garbage collector off all that is loaded, which saves a second at exit."""
+    # A notebook goes on running, and triton reports its frozen objects as leaks.
+    if not sys.modules.keys() & {"IPython", "triton"}:
+        gc.freeze()
 
 
 def _exit_if_expected(error: BaseException) -> None:
