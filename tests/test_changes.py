@@ -317,6 +317,10 @@ def test_a_sweep_shows_the_rates_that_ran_and_every_group_is_recorded(tmp_path):
     saved = record(trained_by(script, tmp_path, "--lr", 0.1, 0.2))
     assert [each["differences"] for each in saved["sweep"]] == ["1. lr 0.01", "2. lr 0.01"]
     assert [group["lr"] for group in saved["optimizers"][0]["groups"]] == [0.01, 0.5]
+    edited(script, tmp_path, '"lr": 0.5', '"lr": 0.25')
+    flags = "--epochs", 3, "--lr", saved["settings"]["lr"], "--validation", 0.1
+    run(script, *flags, "--output", "outputs/other")
+    assert "group 2's lr 0.25" in fashionlab("compare").stdout
 
 
 def test_the_accuracy_on_the_scripts_line_is_the_one_recorded(tmp_path):

@@ -162,9 +162,15 @@ class Comparison:
                 setup[name] = f"{noun} {digests.index(setup[name]) + 1}"
         names = dict.fromkeys(name for setup in setups for name in setup)
         varying = [name for name in names if len({setup.get(name) for setup in setups}) > 1]
+        # An optimizer's details are shown only where the recipes do not explain them.
+        recipes = [str(group.record.settings | {"seed": None}) for group in groups]
+        for name in [name for name in varying if "'s " in name]:
+            values = (setup.get(name) for setup in setups)
+            if len(set(zip(recipes, values, strict=True))) == len(set(recipes)):
+                varying.remove(name)
         # A flag that sets one of the recipe's values would say the same twice.
         varying = [n for n in varying if not (n[:2] == "--" and n[2:].replace("-", "_") in varying)]
-        rows = [["Run", "How they differ"]]
+        rows = [["Run", "How they differ, by their recipes, flags and optimizers"]]
         for group, setup in zip(groups, setups, strict=True):
             rows.append([group.name, ", ".join(f"{n} {setup[n]}" for n in varying if n in setup)])
         return rows if varying else []
