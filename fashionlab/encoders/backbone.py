@@ -1,8 +1,10 @@
 """A pretrained network as one module, from a square picture's colours to its 768 features."""
 
 import functools
+import io
 import os
 import traceback
+from contextlib import redirect_stderr
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +18,8 @@ class Dinov2(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         transformers, folder = extra("transformers"), pretrained.download(pretrained.DINOV2)
-        with reported_as(lambda error: f"cannot load DINOv2: {_cause(error)}"):
+        quiet = redirect_stderr(io.StringIO())  # it draws a progress bar for a moment's work
+        with reported_as(lambda error: f"cannot load DINOv2: {_cause(error)}"), quiet:
             # For so few patches, plain attention is faster than the fused kind.
             self.model = transformers.Dinov2Model.from_pretrained(
                 folder, attn_implementation="eager"
