@@ -150,9 +150,9 @@ class Dataset:
 
     def name_of(self, file: Path) -> str:
         """A picture's name in a report, without the home folder or any above all the pictures."""
-        origin, home = self.origins[file], Path.home().resolve()
-        tops = [Path(self._top), home if origin.is_relative_to(home) else Path()]
-        top = max(tops, key=lambda folder: len(folder.parts))
+        origin, top, home = self.origins[file], Path(self._top), Path.home().resolve()
+        if origin.is_relative_to(home) and home.is_relative_to(top):
+            top = home
         return readable("/".join(origin.relative_to(top).parts[-3:]))
 
     def pictures(self, X_test: Any, y_test: Any) -> Any:

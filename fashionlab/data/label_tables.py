@@ -75,7 +75,10 @@ def read(table: Path, index: Index, guesses: dict[Path, str]) -> list[Row]:
         splits = [split_of(cell, table) for cell in columns.pop(split_at)]
     if "group" in header and len(columns) > 1:
         groups = columns.pop(header.index("group"), groups)
-    guessed = [guesses.get((index.find(table, line[file_at]) or [table])[0], "") for line in body]
+    guessed = [""] * len(body)
+    if any(guesses.values()):  # finding a picture asks the disk
+        files = (index.find(table, line[file_at]) for line in body)
+        guessed = [guesses.get(found[0], "") if found else "" for found in files]
     labels = _labels(table, top[0] if top else header, columns, guessed) or [""] * len(body)
     rows = []
     for line, label, split, group in zip(body, labels, splits, groups, strict=True):

@@ -17,10 +17,10 @@ def check(rows: list[Row]) -> None:
     by_name: dict[tuple[str, str, str], list[Path]] = {}
     keys = [(row.split, re.split("[-_ ]", row.label)[0], row.file.stem) for row in rows]
     known = set(keys)
-    for row, (*kind, stem) in zip(rows, keys, strict=True):
+    for row, (split, kind, stem) in zip(rows, keys, strict=True):
         shorter = [re.sub(word, "", stem) for word in (r"[-_ .][a-zA-Z]+$", r"^[a-zA-Z]+[-_ .]")]
-        base = next(name for name in (*shorter, stem) if (*kind, name) in known)
-        by_name.setdefault((kind[0], kind[1], base), []).append(row.file)
+        base = next(name for name in (*shorter, stem) if (split, kind, name) in known)
+        by_name.setdefault((split, kind, base), []).append(row.file)
     namesakes, pairs = [files[:3] for files in by_name.values() if len(files) > 1], []
     for at in (tried := evenly_spaced(len(namesakes), 12)):
         with suppress(UserError):  # an unreadable picture is reported when it is read

@@ -33,8 +33,10 @@ class Invocation:
 def _modules_in(folder: Path) -> list[Path]:
     if folder.name in INSTALL_FOLDERS:
         return []
-    files = []
+    files, beside = [], {path.stem for path in folder.iterdir()}
     for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] not in beside:  # as for the thousands that the libraries load
+            continue
         file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
         stem = folder.joinpath(*name.split("."))
         if file in (Path(f"{stem}.py"), stem / "__init__.py") and file.is_file():
